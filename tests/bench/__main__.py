@@ -8,17 +8,15 @@ wrong result.
 import argparse
 import sys
 from contextlib import closing
-from pathlib import Path
 
 from tests.bench.check import Checker
+from tests.bench.command import add_shared_options, daemon_of, publish
 from tests.bench.libraries import PEERS, numpy_library, torch_library
 from tests.bench.peers import time_peers
 from tests.bench.report import FUSEWIRE, Report, Row
 from tests.bench.through_daemon import time_round_trips, time_workloads
 from tests.bench.workloads import Workload, load_workloads
-from tests.support.daemon import BACKENDS, Daemon
 
-H100_READ_GB_S = 3144
 DEFAULT_PEERS = ["eager", "compile", "jax", "cupy"]
 
 
@@ -35,19 +33,10 @@ def parse_options() -> argparse.Namespace:
         "(default: all but tuned, which adds minutes)",
     )
     add("--peer-limit", type=float, default=15, metavar="SECONDS", help="for one workload (15)")
-    add("--backend", choices=list(BACKENDS), default="cuda", help="what runs the kernels (cuda)")
-    add("--daemon", type=Path, metavar="PATH", help="another daemon than $FUSEWIRE_BUILD's")
     add("--scale", type=float, default=1, help="a fraction of the elements, such as 0.001")
-    add(
-        "--bandwidth",
-        type=float,
-        default=H100_READ_GB_S,
-        metavar="GB/S",
-        help="the device's read bandwidth, for the floor (%(default)s, an H100's)",
-    )
     add("--no-check", action="store_true", help="do not compare results with the reference")
     add("--no-round-trips", action="store_true", help="do not time small requests")
-    add("--output", type=Path, metavar="DIR", help="where to write bench.md and bench.json")
+    add_shared_options(parser)
     options = parser.parse_args()
 
     if not 0 < options.scale <= 1:
@@ -64,14 +53,11 @@ def parse_options() -> argparse.Namespace:
 
 
 def run_fusewire(options: argparse.Namespace, workloads: list[Workload], report: Report) -> None:
-    if options.daemon:
-        _, device = BACKENDS[options.backend]
-        BACKENDS[options.backend] = (str(options.daemon.resolve()), device)
     checker = None
     if not options.no_check:
         checker = Checker(torch_library(on_gpu=True) if options.on_gpu else numpy_library())
 
-    with Daemon(options.backend) as daemon:
+    with daemon_of(options) as daemon:
         with daemon.connect() as client:
             hello = client.call("hello")
         report.device = hello["device"]["name"]
@@ -93,14 +79,6 @@ def run_peers(options: argparse.Namespace, workloads: list[Workload], report: Re
             report.rows[workload.name].peers[peer.name] = measurement
 
 
-def publish(report: Report, directory: Path | None) -> None:
-    print(report.as_markdown())
-    if directory:
-        directory.mkdir(parents=True, exist_ok=True)
-        (directory / "bench.md").write_text(report.as_markdown())
-        (directory / "bench.json").write_text(report.as_json())
-
-
 def main() -> int:
     options = parse_options()
     rows = {workload.name: Row(workload) for workload in options.workloads}
@@ -109,7 +87,8 @@ def main() -> int:
         run_fusewire(options, options.workloads, report)
         run_peers(options, options.workloads, report)
     finally:  # An interrupted run keeps what it has measured.
-        publish(report, options.output)
+        print(report.as_markdown())
+        publish(options.output, {"bench.md": report.as_markdown(), "bench.json": report.as_json()})
 
     faults = report.faults()
     checked = sum(row.fusewire.error_over_tolerance is not None for row in rows.values())

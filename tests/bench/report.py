@@ -1,10 +1,10 @@
 """A run's figures, as Markdown and as JSON."""
 
 import json
-import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
+from tests.bench.figures import cell, floor_us, geometric_mean, known, median, ratio, table
 from tests.bench.through_daemon import ROUND_TRIP, DaemonMeasurement
 from tests.bench.timing import Measurement
 from tests.bench.workloads import Workload
@@ -55,20 +55,20 @@ class Report:
     def _floor_us(self, row: Row) -> float | None:
         if row.workload.is_pairwise or row.fusewire.moved_bytes is None:
             return None
-        return row.fusewire.moved_bytes / self.bandwidth_gb_s / 1e3
+        return floor_us(row.fusewire.moved_bytes, self.bandwidth_gb_s)
 
     def _summary(self, system: str) -> Fields:
         """Each ratio covers the workloads that have both of its figures."""
         rows = self.rows.values()
-        over_floor = _known(_ratio(row.of(system).call_us, self._floor_us(row)) for row in rows)
-        over_us = _known(_ratio(row.of(system).call_us, row.fusewire.call_us) for row in rows)
-        first_calls = _known(row.of(system).first_call_ms for row in rows)
+        over_floor = known(ratio(row.of(system).call_us, self._floor_us(row)) for row in rows)
+        over_us = known(ratio(row.of(system).call_us, row.fusewire.call_us) for row in rows)
+        first_calls = known(row.of(system).first_call_ms for row in rows)
         return {
-            "workloads_timed": len(_known(row.of(system).call_us for row in rows)),
-            "over_floor": statistics.geometric_mean(over_floor) if over_floor else None,
+            "workloads_timed": len(known(row.of(system).call_us for row in rows)),
+            "over_floor": geometric_mean(over_floor),
             "worst_over_floor": max(over_floor, default=None),
-            "over_fusewire": statistics.geometric_mean(over_us) if over_us else None,
-            "first_call_ms": statistics.median(first_calls) if first_calls else None,
+            "over_fusewire": geometric_mean(over_us),
+            "first_call_ms": median(first_calls),
         }
 
     def _heading(self) -> str:
@@ -83,19 +83,19 @@ class Report:
     def _times(self) -> str:
         header = ["workload", "floor", *self._systems()]
         header += ["fusewire / floor", "kernels", "first call, ms", "error / tolerance"]
-        return _table(header, map(self._time_cells, self.rows.values()))
+        return table(header, map(self._time_cells, self.rows.values()))
 
     def _time_cells(self, row: Row) -> list[str]:
-        ours, floor_us = row.fusewire, self._floor_us(row)
+        ours, floor = row.fusewire, self._floor_us(row)
         return [
             row.workload.name,
-            _cell(floor_us),
-            "FAILED" if ours.failure else _cell(ours.call_us),
-            *(_cell(row.of(peer).call_us) for peer in self.peers),
-            _cell(_ratio(ours.call_us, floor_us), ".2f"),
-            _cell(ours.kernels_per_call, ".3g"),
-            _cell(ours.first_call_ms),
-            _cell(ours.error_over_tolerance, ".2f"),
+            cell(floor),
+            "FAILED" if ours.failure else cell(ours.call_us),
+            *(cell(row.of(peer).call_us) for peer in self.peers),
+            cell(ratio(ours.call_us, floor), ".2f"),
+            cell(ours.kernels_per_call, ".3g"),
+            cell(ours.first_call_ms),
+            cell(ours.error_over_tolerance, ".2f"),
         ]
 
     def _summaries(self) -> str:
@@ -107,9 +107,9 @@ class Report:
             ("First call, median, ms", "first_call_ms", ".0f"),
         )
         summaries = [self._summary(system) for system in self._systems()]
-        return _table(
+        return table(
             ["", *self._systems()],
-            ([title, *(_cell(s[key], spec) for s in summaries)] for title, key, spec in lines),
+            ([title, *(cell(s[key], spec) for s in summaries)] for title, key, spec in lines),
         )
 
     def _trips(self) -> str:
@@ -117,11 +117,9 @@ class Report:
             return ""
         columns = {"requests_per_second": ",.0f", "p50_us": ".1f", "p99_us": ".1f", "errors": ""}
         columns = {"clients": "d", "depth": "d", **columns}
-        rows = (
-            [_cell(t.get(key), spec) for key, spec in columns.items()] for t in self.round_trips
-        )
+        rows = ([cell(t.get(key), spec) for key, spec in columns.items()] for t in self.round_trips)
         title = "Round trips of `{}` with `{}`:".format(*ROUND_TRIP)
-        return f"{title}\n\n{_table(list(columns), rows)}"
+        return f"{title}\n\n{table(list(columns), rows)}"
 
     def _failures(self) -> str:
         return "\n".join(self._failure_lines())
@@ -135,20 +133,3 @@ class Report:
             for failure, names in names_by_failure.items():
                 which = "every workload" if len(names) == len(self.rows) else ", ".join(names)
                 yield f"- {system}, {which}: {failure}"
-
-
-def _ratio(numerator: float | None, denominator: float | None) -> float | None:
-    return numerator / denominator if numerator and denominator else None
-
-
-def _known(figures: Iterable[float | None]) -> list[float]:
-    return [figure for figure in figures if figure is not None]
-
-
-def _cell(figure: float | None, spec: str = ".0f") -> str:
-    return "-" if figure is None else format(figure, spec)
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    alignment = ["---", *["---:"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, alignment, *rows])

@@ -2,11 +2,13 @@
 
 import json
 import subprocess
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import TypeVar
 
 from tests.bench.check import Checker, MismatchError
-from tests.bench.timing import Measurement, measure
+from tests.bench.timing import ROUNDS, Measurement, measure
 from tests.bench.workloads import Pools, Tensor, Workload
 from tests.support.daemon import BUILD, Daemon
 from tests.support.rpc import Client, Fields, RpcError, resident
@@ -15,6 +17,8 @@ SILENCE_LIMIT_S = 60
 ROUND_TRIP = ("sum(x * x)", "x=float32[1024]")
 ROUND_TRIP_S = 1
 CLIENTS_AND_DEPTHS = ((1, 1), (12, 1), (12, 32))
+
+W = TypeVar("W", bound=Workload)
 
 
 @dataclass
@@ -37,7 +41,7 @@ class Runner:
         inputs = self._pools.inputs(workload)
         for name in inputs:
             self._place_input(workload, name)
-        outputs = self._time(workload, measurement)
+        outputs = time_resident(self._client, workload, measurement)
         if self._checker:
             results = [self._client.get(name) for name in outputs]
             measurement.error_over_tolerance = self._checker.check(workload, inputs, results)
@@ -56,51 +60,67 @@ class Runner:
             into=[resident(name)],
         )
 
-    def _time(self, workload: Workload, measurement: DaemonMeasurement) -> list[str]:
-        """Returns the names of the outputs, which stay on the device."""
-        names = [f"output{index}" for index in range(workload.output_count)]
-        request: Fields = {
-            "expr": workload.expr,
-            "inputs": {name: resident(name) for name in workload.inputs},
-            "into": [resident(name) for name in names],
-        }
-        outputs: list[Fields] = []
 
-        def run(calls: int) -> None:
-            for request_id in [self._client.send("eval", **request) for _ in range(calls)]:
-                outputs[:] = self._client.receive(request_id)["outputs"]
+def prepare(client: Client, workload: Workload) -> Fields:
+    inputs = {name: asdict(tensor) for name, tensor in workload.inputs.items()}
+    return client.call("prepare", expr=workload.expr, inputs=inputs)
 
-        launched = self._client.stats()["kernels_launched"]
-        calls = measure(run, measurement)
-        measurement.kernels_per_call = (self._client.stats()["kernels_launched"] - launched) / calls
-        written = [Tensor(output["dtype"], output["shape"]) for output in outputs]
-        measurement.moved_bytes = sum(t.size_bytes for t in [*workload.inputs.values(), *written])
-        return names
+
+def time_resident(
+    client: Client, workload: Workload, measurement: DaemonMeasurement, rounds: int = ROUNDS
+) -> list[str]:
+    """The inputs are resident under their names. Returns those of the outputs, which stay so."""
+    names = [f"output{index}" for index in range(workload.output_count)]
+    request: Fields = {
+        "expr": workload.expr,
+        "inputs": {name: resident(name) for name in workload.inputs},
+        "into": [resident(name) for name in names],
+    }
+    outputs: list[Fields] = []
+
+    def run(calls: int) -> None:
+        for request_id in [client.send("eval", **request) for _ in range(calls)]:
+            outputs[:] = client.receive(request_id)["outputs"]
+
+    launched = client.stats()["kernels_launched"]
+    calls = measure(run, measurement, rounds)
+    measurement.kernels_per_call = (client.stats()["kernels_launched"] - launched) / calls
+    written = [Tensor(output["dtype"], output["shape"]) for output in outputs]
+    measurement.moved_bytes = sum(t.size_bytes for t in [*workload.inputs.values(), *written])
+    return names
 
 
 def time_workloads(
     daemon: Daemon, workloads: list[Workload], checker: Checker | None
 ) -> Iterator[tuple[Workload, DaemonMeasurement]]:
-    """After a failure that may have spoiled the daemon or its device, goes on with a new one."""
     pools = Pools(workloads)
+    return run_each(daemon, workloads, lambda client: Runner(client, pools, checker).run)
+
+
+def run_each(
+    daemon: Daemon,
+    workloads: list[W],
+    runner_on: Callable[[Client], Callable[[W, DaemonMeasurement], None]],
+) -> Iterator[tuple[W, DaemonMeasurement]]:
+    """After a failure that may have spoiled the daemon or its device, goes on with a new one."""
     remaining = list(workloads)
     while remaining:
         with Client(daemon.socket_path, SILENCE_LIMIT_S) as client:
-            runner = Runner(client, pools, checker)
+            run = runner_on(client)
             usable = True
             while remaining and usable:
                 workload, measurement = remaining.pop(0), DaemonMeasurement()
-                usable = _attempt(runner, workload, measurement)
+                usable = attempt(partial(run, workload, measurement), measurement)
                 yield workload, measurement
         if not usable:
             daemon.kill()
             daemon.start()
 
 
-def _attempt(runner: Runner, workload: Workload, measurement: DaemonMeasurement) -> bool:
+def attempt(work: Callable[[], None], measurement: DaemonMeasurement) -> bool:
     """Records any failure, and returns whether the daemon can still be trusted."""
     try:
-        runner.run(workload, measurement)
+        work()
     except MismatchError as error:
         measurement.failure = f"wrong: {error}"
     except RpcError as error:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 CALLS_PER_ROUND = 10
 ROUNDS = 5
-# Calls this slow get one round, because five would add minutes to a run. Two calls decide.
-SLOW_CALL_S = 0.05
+# Calls this slow get one short round, or they would add minutes to a run. Two calls decide.
+SLOW_CALL_S = 0.01
+SLOW_CALLS_PER_ROUND = 3
 TRIAL_CALLS = 2
 
 
@@ -26,16 +27,18 @@ class Measurement:
         print(f"{system} {workload}: {timing}{self.failure or ''}", file=sys.stderr, flush=True)
 
 
-def measure(run: Callable[[int], object], measurement: Measurement) -> int:
+def measure(run: Callable[[int], object], measurement: Measurement, rounds: int = ROUNDS) -> int:
     """Fills in the times and returns how many calls they took.
 
     `run(n)` queues n calls back to back and waits for all of them.
     """
     measurement.first_call_ms = _seconds(run, 1) * 1e3
-    is_slow = min(_seconds(run, 1) for _ in range(TRIAL_CALLS)) > SLOW_CALL_S
-    rounds_s = [_seconds(run, CALLS_PER_ROUND) for _ in range(1 if is_slow else ROUNDS)]
-    measurement.call_us = statistics.median(rounds_s) / CALLS_PER_ROUND * 1e6
-    return 1 + TRIAL_CALLS + len(rounds_s) * CALLS_PER_ROUND
+    calls = CALLS_PER_ROUND
+    if min(_seconds(run, 1) for _ in range(TRIAL_CALLS)) > SLOW_CALL_S:
+        rounds, calls = 1, SLOW_CALLS_PER_ROUND
+    rounds_s = [_seconds(run, calls) for _ in range(rounds)]
+    measurement.call_us = statistics.median(rounds_s) / calls * 1e6
+    return 1 + TRIAL_CALLS + rounds * calls
 
 
 def _seconds(run: Callable[[int], object], calls: int) -> float:
