@@ -29,7 +29,7 @@ test-cpu: all
 test-shim: all $(SHIM_DAEMON)
 	$(PYTEST) tests/e2e --backend=shim
 
-test-bench: $(PROGRAMS)
+test-bench: $(PROGRAMS) $(SHIM_DAEMON)
 	$(PYTEST) tests/bench
 
 # Needs sets that are not in the repository; see docs/accuracy.md.

@@ -6,18 +6,22 @@ wrong result.
 """
 
 import argparse
+import json
 import sys
 from contextlib import closing
 
+from tests.bench import chart
 from tests.bench.check import Checker
 from tests.bench.command import add_shared_options, daemon_of, publish
+from tests.bench.disk_cache import time_from_disk
 from tests.bench.libraries import PEERS, numpy_library, torch_library
 from tests.bench.peers import time_peers
 from tests.bench.report import FUSEWIRE, Report, Row
 from tests.bench.through_daemon import time_round_trips, time_workloads
-from tests.bench.workloads import Workload, load_workloads
+from tests.bench.workloads import Pools, load_workloads
+from tests.support.daemon import Daemon
 
-DEFAULT_PEERS = ["eager", "compile", "jax", "cupy"]
+DEFAULT_PEERS = ["eager", "compile", "jax", "cupy", "keops"]
 
 
 def parse_options() -> argparse.Namespace:
@@ -29,7 +33,7 @@ def parse_options() -> argparse.Namespace:
         nargs="+",
         choices=[*PEERS, "none"],
         default=DEFAULT_PEERS,
-        help="PyTorch as eager, compile or tuned (with coordinate descent), JAX, CuPy "
+        help="PyTorch as eager, compile or tuned (with coordinate descent), JAX, CuPy, KeOps "
         "(default: all but tuned, which adds minutes)",
     )
     add("--peer-limit", type=float, default=15, metavar="SECONDS", help="for one workload (15)")
@@ -52,7 +56,7 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def run_fusewire(options: argparse.Namespace, workloads: list[Workload], report: Report) -> None:
+def run_fusewire(options: argparse.Namespace, pools: Pools, report: Report) -> None:
     checker = None
     if not options.no_check:
         checker = Checker(torch_library(on_gpu=True) if options.on_gpu else numpy_library())
@@ -62,17 +66,26 @@ def run_fusewire(options: argparse.Namespace, workloads: list[Workload], report:
             hello = client.call("hello")
         report.device = hello["device"]["name"]
         report.versions[FUSEWIRE] = f"fusewire {hello['version']}"
-        for workload, measurement in time_workloads(daemon, workloads, checker):
+        for workload, measurement in time_workloads(daemon, options.workloads, pools, checker):
             measurement.log(FUSEWIRE, workload.name)
             report.rows[workload.name].fusewire = measurement
         if not options.no_round_trips:
             report.round_trips.extend(time_round_trips(daemon))
+        run_from_disk(daemon, report)
         if report.faults():
             print(f"The daemon's log:\n{daemon.log()}", file=sys.stderr)
 
 
-def run_peers(options: argparse.Namespace, workloads: list[Workload], report: Report) -> None:
-    with closing(time_peers(options.peers, workloads, options.on_gpu, options.peer_limit)) as times:
+def run_from_disk(daemon: Daemon, report: Report) -> None:
+    sound = [row.workload for row in report.rows.values() if not row.fusewire.failure]
+    for workload, again in time_from_disk(daemon, sound):
+        ours = report.rows[workload.name].fusewire
+        ours.from_disk_ms, ours.failure = again.from_disk_ms, again.failure
+
+
+def run_peers(options: argparse.Namespace, pools: Pools, report: Report) -> None:
+    times = time_peers(options.peers, options.workloads, pools, options.on_gpu, options.peer_limit)
+    with closing(times):
         for peer, workload, measurement in times:
             measurement.log(peer.name, workload.name)
             report.versions[peer.name] = peer.version
@@ -83,12 +96,15 @@ def main() -> int:
     options = parse_options()
     rows = {workload.name: Row(workload) for workload in options.workloads}
     report = Report(options.bandwidth, options.scale, options.peers, rows)
+    pools = Pools(options.workloads)
     try:
-        run_fusewire(options, options.workloads, report)
-        run_peers(options, options.workloads, report)
+        run_fusewire(options, pools, report)
+        run_peers(options, pools, report)
     finally:  # An interrupted run keeps what it has measured.
-        print(report.as_markdown())
-        publish(options.output, {"bench.md": report.as_markdown(), "bench.json": report.as_json()})
+        markdown, document = report.as_markdown(), report.as_json()
+        print(markdown)
+        publish(options.output, {"bench.md": markdown, "bench.json": document})
+        publish(options.output, {"bench.svg": chart.draw(json.loads(document))})
 
     faults = report.faults()
     checked = sum(row.fusewire.error_over_tolerance is not None for row in rows.values())

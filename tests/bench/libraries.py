@@ -1,4 +1,4 @@
-"""Runs a workload's expression in NumPy, PyTorch, JAX or CuPy, as a user of each would write it.
+"""Runs a workload's expression in NumPy or in a peer, as a user of each would write it.
 
 The expression is Python already, so a library only has to supply its functions. Each library is
 imported when it is first asked for.
@@ -9,11 +9,12 @@ import linecache
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from tests.bench import keops
 from tests.bench.workloads import Workload
 from tests.support.rpc import BFLOAT16, Array
 
@@ -32,9 +33,13 @@ class Library:
     wait: Callable[[Any], object] = lambda _: None  # Until the given result is computed.
     compile: Callable[[Function], Function] = lambda function: function
     release_memory: Callable[[], object] = lambda: None
+    copy: Callable[[Any], Any] = lambda x: x.copy()  # On the device.
+    formulas: dict[str, Function] = field(default_factory=dict)  # By workload, for its expression.
 
     def translate(self, workload: Workload) -> Function:
         """A function that takes the workload's inputs in order."""
+        if workload.name in self.formulas:
+            return self.formulas[workload.name]
         *assignments, outputs = map(ast.unparse, ast.parse(workload.expr).body)
         body = "; ".join([*assignments, f"return {outputs}"])
         source = f"def workload({', '.join(workload.inputs)}): {body}"
@@ -97,7 +102,7 @@ def torch_library(on_gpu: bool) -> Library:
         "std": std,
         "var": var,
     }
-    library = Library(f"PyTorch {torch.__version__}", torch, names, upload)
+    library = Library(f"PyTorch {torch.__version__}", torch, names, upload, copy=torch.clone)
     if not on_gpu:
         return library
     return replace(
@@ -132,6 +137,7 @@ def jax_library(on_gpu: bool) -> Library:
         upload=lambda array: jax.device_put(array, device),
         wait=jax.block_until_ready,
         compile=jax.jit,
+        copy=lambda x: x,  # It has no views.
     )
 
 
@@ -158,6 +164,19 @@ def cupy_library(_on_gpu: bool) -> Library:
     )
 
 
+def keops_library(on_gpu: bool) -> Library:
+    library = torch_library(on_gpu)
+    import pykeops
+
+    if on_gpu and not pykeops.config.gpu_available:
+        raise RuntimeError("KeOps finds no GPU, or not libcuda and libnvrtc")
+    return replace(library, version=f"KeOps {pykeops.__version__}", formulas=keops.FORMULAS)
+
+
+def can_express(peer: str, workload: Workload) -> bool:
+    return peer != "keops" or workload.name in keops.FORMULAS
+
+
 # Each takes whether to run on the GPU.
 PEERS: dict[str, Callable[[bool], Library]] = {
     "eager": torch_library,
@@ -165,4 +184,5 @@ PEERS: dict[str, Callable[[bool], Library]] = {
     "tuned": lambda on_gpu: compiled_torch_library(on_gpu, tuned=True),
     "jax": jax_library,
     "cupy": cupy_library,
+    "keops": keops_library,
 }

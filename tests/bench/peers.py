@@ -4,21 +4,27 @@ They start up together and then take turns. Compiling is not overlapped, because
 their kernels by timing them.
 """
 
+import functools
 import multiprocessing
 import os
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from typing import Any
 
-from tests.bench.libraries import PEERS, Library
+from tests.bench.libraries import PEERS, Library, can_express
 from tests.bench.timing import Measurement, measure
 from tests.bench.workloads import Pools, Tensor, Workload
 
 START_LIMIT_S = 120
 # Empty caches make each first call a real one.
-CACHE_VARIABLES = ("CUPY_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
+CACHE_VARIABLES = (
+    "CUPY_CACHE_DIR",
+    "KEOPS_CACHE_FOLDER",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TRITON_CACHE_DIR",
+)
 # Takes the cost of starting a compiler, which would otherwise fall on the first workload.
 WARM_UP = Workload("warm_up", "", "sum(cos(x) + x, axis=0)", {"x": Tensor("float32", (40, 24))})
 
@@ -28,10 +34,10 @@ class PeerError(Exception):
 
 
 class Peer:
-    def __init__(self, name: str, workloads: list[Workload], on_gpu: bool) -> None:
+    def __init__(self, name: str, pools: Pools, on_gpu: bool) -> None:
         self.name = name
         self.version = ""
-        self._workloads = workloads
+        self._pools = pools
         self._on_gpu = on_gpu
         self._cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._start()
@@ -43,23 +49,22 @@ class Peer:
     def wait_until_started(self) -> None:
         self.version = self._receive(START_LIMIT_S)
 
-    def time_workloads(self, limit_s: float) -> Iterator[tuple[Workload, Measurement]]:
-        for workload in self._workloads:
-            try:
-                if not self._process.is_alive():
-                    self._start()
-                    self.wait_until_started()
-                self._pipe.send(workload)
-                measurement = self._receive(limit_s)
-            except PeerError as error:
-                measurement = Measurement(failure=str(error))
-            yield workload, measurement
+    def time(self, workload: Workload, limit_s: float) -> Measurement:
+        try:
+            if not self._process.is_alive():
+                self._start()
+                self.wait_until_started()
+            self._pipe.send(workload)
+            measurement: Measurement = self._receive(limit_s)
+        except PeerError as error:
+            measurement = Measurement(failure=str(error))
+        return measurement
 
     def _start(self) -> None:
         # Not a fork, which would inherit a CUDA context that it cannot use.
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        arguments = (far_end, self.name, self._workloads, self._on_gpu, self._cache.name)
+        arguments = (far_end, self.name, self._pools, self._on_gpu, self._cache.name)
         self._process = context.Process(target=_serve, args=arguments)
         self._process.start()
         far_end.close()
@@ -82,10 +87,13 @@ class Peer:
 
 
 def time_peers(
-    names: list[str], workloads: list[Workload], on_gpu: bool, limit_s: float
+    names: list[str], workloads: list[Workload], pools: Pools, on_gpu: bool, limit_s: float
 ) -> Generator[tuple[Peer, Workload, Measurement], None, None]:
+    # Pairwise work is what hangs a peer, and after its last workload it needs no restart.
+    workloads = sorted(workloads, key=lambda workload: workload.is_pairwise)
+    shares = {name: [w for w in workloads if can_express(name, w)] for name in names}
     with ExitStack() as stack:
-        peers = [Peer(name, workloads, on_gpu) for name in names]
+        peers = [Peer(name, pools, on_gpu) for name in names if shares[name]]
         for peer in peers:
             stack.callback(peer.close)
         started = []
@@ -94,40 +102,46 @@ def time_peers(
                 peer.wait_until_started()
                 started.append(peer)
             except PeerError as error:
-                for workload in workloads:
+                for workload in shares[peer.name]:
                     yield peer, workload, Measurement(failure=f"did not start: {error}")
         for peer in started:
-            for workload, measurement in peer.time_workloads(limit_s):
-                yield peer, workload, measurement
+            for workload in shares[peer.name]:
+                yield peer, workload, peer.time(workload, limit_s)
             peer.close()  # Leaves the device's memory to the next.
 
 
-def _serve(
-    pipe: "Connection[Any, Any]", name: str, workloads: list[Workload], on_gpu: bool, cache: str
-) -> None:
+def _serve(pipe: "Connection[Any, Any]", name: str, pools: Pools, on_gpu: bool, cache: str) -> None:
     """The peer's process: sends its version, then a measurement for each workload it receives."""
     os.environ.update(dict.fromkeys(CACHE_VARIABLES, cache))
     try:
         library = PEERS[name](on_gpu)
-        pools = Pools([WARM_UP, *workloads])
-        _time(library, WARM_UP, pools)
+        _Timer(library, Pools([WARM_UP])).time(WARM_UP)
+        timer = _Timer(library, pools)
         pipe.send(library.version)
         while True:
-            pipe.send(_time(library, pipe.recv(), pools))
+            pipe.send(timer.time(pipe.recv()))
     except Exception as error:  # Each library has its own, for lack of memory and much else.
         pipe.send(PeerError(" ".join(f"{type(error).__name__}: {error}".split())[:160]))
 
 
-def _time(library: Library, workload: Workload, pools: Pools) -> Measurement:
-    function = library.translate(workload)
-    inputs = [library.upload(array) for array in pools.inputs(workload).values()]
-    library.wait(inputs)
+class _Timer:
+    """Uploads a pool when it is first needed, which is in this peer's turn, and only then."""
 
-    def run(calls: int) -> None:
-        for _ in range(calls - 1):
-            function(*inputs)
-        library.wait(function(*inputs))
+    def __init__(self, library: Library, pools: Pools) -> None:
+        self._library = library
+        self._uploaded = functools.cache(lambda dtype: library.upload(pools.arrays[dtype]))
 
-    measurement = Measurement()
-    measure(run, measurement)
-    return measurement
+    def time(self, workload: Workload) -> Measurement:
+        function = self._library.translate(workload)
+        # Copies, because a view into the pool may be misaligned.
+        inputs = [self._library.copy(view) for view in workload.cut(self._uploaded).values()]
+        self._library.wait(inputs)
+
+        def run(calls: int) -> None:
+            for _ in range(calls - 1):
+                function(*inputs)
+            self._library.wait(function(*inputs))
+
+        measurement = Measurement()
+        measure(run, measurement)
+        return measurement

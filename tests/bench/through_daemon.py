@@ -26,6 +26,7 @@ class DaemonMeasurement(Measurement):
     kernels_per_call: float | None = None
     moved_bytes: int | None = None  # Inputs and outputs, once each.
     error_over_tolerance: float | None = None
+    from_disk_ms: float | None = None
 
 
 class Runner:
@@ -41,12 +42,11 @@ class Runner:
         inputs = self._pools.inputs(workload)
         for name in inputs:
             self._place_input(workload, name)
-        outputs = time_resident(self._client, workload, measurement)
+        time_resident(self._client, workload, measurement)
         if self._checker:
-            results = [self._client.get(name) for name in outputs]
+            results = [self._client.get(name) for name in workload.output_names]
             measurement.error_over_tolerance = self._checker.check(workload, inputs, results)
-        for name in [*inputs, *outputs]:
-            self._client.call("drop", name=name)
+        drop(self._client, workload)
 
     def _place_input(self, workload: Workload, name: str) -> None:
         """Copies an input out of its pool, on the device."""
@@ -66,16 +66,24 @@ def prepare(client: Client, workload: Workload) -> Fields:
     return client.call("prepare", expr=workload.expr, inputs=inputs)
 
 
-def time_resident(
-    client: Client, workload: Workload, measurement: DaemonMeasurement, rounds: int = ROUNDS
-) -> list[str]:
-    """The inputs are resident under their names. Returns those of the outputs, which stay so."""
-    names = [f"output{index}" for index in range(workload.output_count)]
-    request: Fields = {
+def resident_request(workload: Workload) -> Fields:
+    """The arguments of an `eval` whose inputs and outputs are resident under their names."""
+    return {
         "expr": workload.expr,
         "inputs": {name: resident(name) for name in workload.inputs},
-        "into": [resident(name) for name in names],
+        "into": [resident(name) for name in workload.output_names],
     }
+
+
+def drop(client: Client, workload: Workload) -> None:
+    for name in [*workload.inputs, *workload.output_names]:
+        client.call("drop", name=name)
+
+
+def time_resident(
+    client: Client, workload: Workload, measurement: DaemonMeasurement, rounds: int = ROUNDS
+) -> None:
+    request = resident_request(workload)
     outputs: list[Fields] = []
 
     def run(calls: int) -> None:
@@ -87,13 +95,11 @@ def time_resident(
     measurement.kernels_per_call = (client.stats()["kernels_launched"] - launched) / calls
     written = [Tensor(output["dtype"], output["shape"]) for output in outputs]
     measurement.moved_bytes = sum(t.size_bytes for t in [*workload.inputs.values(), *written])
-    return names
 
 
 def time_workloads(
-    daemon: Daemon, workloads: list[Workload], checker: Checker | None
+    daemon: Daemon, workloads: list[Workload], pools: Pools, checker: Checker | None
 ) -> Iterator[tuple[Workload, DaemonMeasurement]]:
-    pools = Pools(workloads)
     return run_each(daemon, workloads, lambda client: Runner(client, pools, checker).run)
 
 

@@ -13,6 +13,8 @@ SLOW_CALL_S = 0.01
 SLOW_CALLS_PER_ROUND = 3
 TRIAL_CALLS = 2
 
+_START_S = time.monotonic()
+
 
 @dataclass
 class Measurement:
@@ -24,7 +26,12 @@ class Measurement:
 
     def log(self, system: str, workload: str) -> None:
         timing = f"{self.call_us:.0f} us " if self.call_us else ""
-        print(f"{system} {workload}: {timing}{self.failure or ''}", file=sys.stderr, flush=True)
+        log(f"{system} {workload}: {timing}{self.failure or ''}")
+
+
+def log(line: str) -> None:
+    """With the time since the start, to show where a run spends it."""
+    print(f"{time.monotonic() - _START_S:5.1f} s  {line}", file=sys.stderr, flush=True)
 
 
 def measure(run: Callable[[int], object], measurement: Measurement, rounds: int = ROUNDS) -> int:

@@ -3,9 +3,15 @@
 import ast
 import json
 import math
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +22,7 @@ SHORT_AXIS = 16
 BLOCK_ELEMENTS = 1 << 20
 # Away from zero, so that long sums do not cancel and a relative tolerance suits them.
 INPUT_MEAN = 0.25
+SHARED_MEMORY = Path("/dev/shm")
 
 
 @dataclass(frozen=True)
@@ -45,11 +52,12 @@ class Workload:
         return self.group == "pairwise"
 
     @property
-    def output_count(self) -> int:
+    def output_names(self) -> list[str]:
+        """What the outputs are called while they are resident."""
         match ast.parse(self.expr).body[-1]:
             case ast.Expr(ast.Tuple(outputs)):
-                return len(outputs)
-        return 1
+                return [f"output{index}" for index in range(len(outputs))]
+        return ["output0"]
 
     def spans(self) -> dict[str, slice]:
         """Where each input lies in the pool of its dtype: one after another."""
@@ -60,6 +68,14 @@ class Workload:
             ends[tensor.dtype] = start + tensor.size
             spans[name] = slice(start, start + tensor.size)
         return spans
+
+    def cut(self, pool_of: Callable[[str], Any]) -> dict[str, Any]:
+        """The inputs, as views into the pool of each dtype."""
+        spans = self.spans()
+        return {
+            name: pool_of(tensor.dtype)[spans[name]].reshape(tensor.shape)
+            for name, tensor in self.inputs.items()
+        }
 
 
 def load_workloads(scale: float = 1) -> list[Workload]:
@@ -84,7 +100,8 @@ def _scaled(length: int, scale: float) -> int:
 class Pools:
     """One flat random array for each dtype, the same on every run, that all inputs are cut from.
 
-    Sharing them cuts what has to be generated and sent from 30 GB to 5.
+    Sharing them cuts what has to be generated and sent from 30 GB to 5. They lie in unnamed
+    files, so another process that is handed the pools maps them and copies nothing.
     """
 
     def __init__(self, workloads: list[Workload]) -> None:
@@ -93,18 +110,41 @@ class Pools:
             for name, span in workload.spans().items():
                 dtype = workload.inputs[name].dtype
                 sizes[dtype] = max(sizes.get(dtype, 0), span.stop)
-        self.arrays = {dtype: _random_array(dtype, size) for dtype, size in sizes.items()}
+        self._files: dict[str, tuple[str, int]] = {}
+        for dtype, size in sizes.items():
+            descriptor = _unnamed_file(size * np.dtype(dtype).itemsize)
+            weakref.finalize(self, os.close, descriptor)
+            self._files[dtype] = (f"/proc/{os.getpid()}/fd/{descriptor}", size)
+            _fill_randomly(np.memmap(self._files[dtype][0], dtype, "w+", shape=size))
+        self._map()
 
-    def inputs(self, workload: Workload) -> dict[str, Array]:
-        spans = workload.spans()
-        return {
-            name: self.arrays[tensor.dtype][spans[name]].reshape(tensor.shape)
-            for name, tensor in workload.inputs.items()
+    def __getstate__(self) -> Any:
+        return {"files": self._files}
+
+    def __setstate__(self, state: Any) -> None:
+        self._files = state["files"]
+        self._map()
+
+    def _map(self) -> None:
+        self.arrays: dict[str, Array] = {
+            dtype: np.asarray(np.memmap(path, dtype, "r+", shape=size))
+            for dtype, (path, size) in self._files.items()
         }
 
+    def inputs(self, workload: Workload) -> dict[str, Array]:
+        return workload.cut(self.arrays.__getitem__)
 
-def _random_array(dtype: str, size: int) -> Array:
-    array = np.empty(size, dtype)
+
+def _unnamed_file(size_bytes: int) -> int:
+    """In memory where there is room, or it would be written to disk while calls are timed."""
+    fits = SHARED_MEMORY.is_dir() and shutil.disk_usage(SHARED_MEMORY).free > 2 * size_bytes
+    descriptor, path = tempfile.mkstemp(dir=SHARED_MEMORY if fits else None)
+    Path(path).unlink()
+    return descriptor
+
+
+def _fill_randomly(array: Array) -> None:
+    dtype = array.dtype
 
     def fill(start: int) -> None:
         block = array[start : start + BLOCK_ELEMENTS]
@@ -117,5 +157,4 @@ def _random_array(dtype: str, size: int) -> Array:
             block[:] = generator.standard_normal(block.size, np.float32) + INPUT_MEAN
 
     with ThreadPoolExecutor() as threads:
-        list(threads.map(fill, range(0, size, BLOCK_ELEMENTS)))
-    return array
+        list(threads.map(fill, range(0, array.size, BLOCK_ELEMENTS)))

@@ -7,13 +7,13 @@ gave a wrong result; a slow one is only reported.
 import argparse
 import re
 import sys
-import time
 
 from tests.bench.command import add_shared_options, daemon_of, publish
 from tests.bench.sweep.cases import LARGEST_BYTES, SMALLEST_BYTES, draw_cases
 from tests.bench.sweep.kinds import KINDS
 from tests.bench.sweep.report import Report
 from tests.bench.sweep.runner import compile_ahead, time_cases
+from tests.bench.timing import log
 
 UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9}
 
@@ -56,17 +56,15 @@ def parse_options() -> argparse.Namespace:
 
 
 def sweep(options: argparse.Namespace, report: Report) -> None:
-    start = time.monotonic()
     sizes = (options.smallest, options.largest)
     cases = draw_cases(options.cases, options.seed, *sizes, options.kinds)
     with daemon_of(options) as daemon:
         with daemon.connect() as client:
             report.device = client.call("hello")["device"]["name"]
         report.results = compile_ahead(daemon, cases)
-        print(f"compiled at {time.monotonic() - start:.1f} s", file=sys.stderr)
+        log("compiled")
         for result in time_cases(daemon, report.results, options.check):
             result.measurement.log("sweep", result.case.name)
-        print(f"timed at {time.monotonic() - start:.1f} s", file=sys.stderr)
         if report.failures():
             print(f"The daemon's log:\n{daemon.log()}", file=sys.stderr)
 

@@ -6,12 +6,19 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tests.bench.check import MismatchError
+from tests.bench.device_inputs import input_expressions, make_inputs
 from tests.bench.sweep.cases import Case
-from tests.bench.through_daemon import DaemonMeasurement, attempt, prepare, run_each, time_resident
-from tests.bench.workloads import Tensor
+from tests.bench.through_daemon import (
+    DaemonMeasurement,
+    attempt,
+    drop,
+    prepare,
+    run_each,
+    time_resident,
+)
 from tests.support import oracle
 from tests.support.daemon import Daemon
-from tests.support.rpc import Client, resident
+from tests.support.rpc import Client
 
 COMPILING_CONNECTIONS = 12
 ROUNDS = 3
@@ -47,40 +54,23 @@ def _compile(daemon: Daemon, case: Case) -> Result:
     def request() -> None:
         with daemon.connect() as client:
             result.schedules = [kernel["schedule"] for kernel in prepare(client, case)["kernels"]]
-            for expr in _input_expressions(case).values():
+            for expr in input_expressions(case).values():
                 client.call("prepare", expr=expr)
 
     attempt(request, result.measurement)
     return result
 
 
-def _input_expressions(case: Case) -> dict[str, str]:
-    inputs = enumerate(case.inputs.items())
-    return {name: _random_values(tensor, seed) for seed, (name, tensor) in inputs}
-
-
-def _random_values(tensor: Tensor, seed: int) -> str:
-    """Sizes and seeds are arguments of a kernel, so few kernels make all the inputs of a sweep."""
-    values = f"uniform({tensor.shape}, seed={seed}, dtype=float32)"
-    if tensor.dtype == "bool":
-        return f"{values} < 0.5"
-    high = 1 if tensor.dtype in oracle.FLOATS else 100
-    low = 0 if tensor.dtype.startswith("u") else -high
-    return f"astype({values} * {high - low} + {low}, {tensor.dtype})"
-
-
 def _run(client: Client, check: bool, case: Case, measurement: DaemonMeasurement) -> None:
-    for name, expr in _input_expressions(case).items():
-        client.eval(expr, into=[resident(name)])
-    outputs = time_resident(client, case, measurement, ROUNDS)
+    make_inputs(client, case)
+    time_resident(client, case, measurement, ROUNDS)
     if check:
-        _check(client, case, outputs)
-    for name in [*case.inputs, *outputs]:
-        client.call("drop", name=name)
+        _check(client, case)
+    drop(client, case)
 
 
-def _check(client: Client, case: Case, outputs: list[str]) -> None:
+def _check(client: Client, case: Case) -> None:
     expected = oracle.evaluate(case.expr, {name: client.get(name) for name in case.inputs})
-    for name, wanted in zip(outputs, expected, strict=True):
+    for name, wanted in zip(case.output_names, expected, strict=True):
         if fault := oracle.mismatch(client.get(name), wanted):
             raise MismatchError(f"{name} {fault}")
