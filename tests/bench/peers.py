@@ -20,6 +20,7 @@ from tests.bench.workloads import Pools, Tensor, Workload
 START_LIMIT_S = 120
 # Empty caches make each first call a real one.
 CACHE_VARIABLES = (
+    "CUDA_CACHE_PATH",  # The driver's, which NVRTC 13 uses too.
     "CUPY_CACHE_DIR",
     "KEOPS_CACHE_FOLDER",
     "TORCHINDUCTOR_CACHE_DIR",
