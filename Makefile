@@ -17,6 +17,7 @@ include mk/cuda.mk
 include mk/compile.mk
 include mk/link.mk
 include mk/test.mk
+include mk/architectures.mk
 include mk/lint.mk
 
 .PHONY: all clean help
@@ -31,6 +32,8 @@ define HELP
 make             Build the daemon, the command and the C library. Installs nothing.
 make demo        Install what is missing, start a daemon and run a few expressions.
 make test        Install what is missing and run every test that needs no GPU.
+make test-architectures
+                 Compile the workloads for each GPU architecture, and fail on a register spill.
 make lint        Install what is missing and run the linters.
 make format      Reformat the sources.
 make gpu-bundle  Gather in $(BUILD)/gpu what tests/gpu/run needs on a GPU machine.

@@ -142,18 +142,26 @@ const char *cuda_compiler_identity(const struct cuda_compiler *compiler)
     return compiler->identity.bytes;
 }
 
-/* Reports a failure with as much of the program's log as fits, on one line. */
-static fw_status report(const struct cuda_compiler *compiler, nvrtcProgram program,
-                        nvrtcResult result, fw_error *error)
+/* For the caller to free. NULL if it cannot be had. */
+static char *read_log(const struct cuda_compiler *compiler, nvrtcProgram program)
 {
     size_t size = 0;
     char *log = NULL;
     if (program && compiler->nvrtcGetProgramLogSize(program, &size) == NVRTC_SUCCESS)
         log = calloc(size + 1, 1);
-    if (log && compiler->nvrtcGetProgramLog(program, log) == NVRTC_SUCCESS) {
-        for (char *end = log; (end = strchr(end, '\n'));)
-            *end = ' ';
-    }
+    if (log && compiler->nvrtcGetProgramLog(program, log) == NVRTC_SUCCESS)
+        return log;
+    free(log);
+    return NULL;
+}
+
+/* Reports a failure with as much of the program's log as fits, on one line. */
+static fw_status report(const struct cuda_compiler *compiler, nvrtcProgram program,
+                        nvrtcResult result, fw_error *error)
+{
+    char *log = read_log(compiler, program);
+    for (char *end = log; end && (end = strchr(end, '\n'));)
+        *end = ' ';
     const fw_status status =
         result == NVRTC_ERROR_OUT_OF_MEMORY ? FW_RESOURCE_EXHAUSTED : FW_INTERNAL;
     error_format(error, status, "cannot compile a kernel (%s): %s",
@@ -162,8 +170,8 @@ static fw_status report(const struct cuda_compiler *compiler, nvrtcProgram progr
     return status;
 }
 
-static nvrtcResult build(const struct cuda_compiler *compiler, nvrtcProgram program,
-                         struct buffer *binary)
+static nvrtcResult build_binary(const struct cuda_compiler *compiler, nvrtcProgram program,
+                                struct buffer *binary)
 {
     size_t size = 0;
     nvrtcResult result =
@@ -180,18 +188,50 @@ static nvrtcResult build(const struct cuda_compiler *compiler, nvrtcProgram prog
     return compiler->nvrtcGetCUBIN(program, cubin);
 }
 
-fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
-                       struct buffer *binary, fw_error *error)
+static nvrtcResult build_report(const struct cuda_compiler *compiler, nvrtcProgram program,
+                                struct buffer *text)
+{
+    const char *options[COUNT_OF(compiler->options) + 1] = {"--ptxas-options=--verbose"};
+    memcpy(&options[1], compiler->options, sizeof compiler->options);
+    const nvrtcResult result = compiler->nvrtcCompileProgram(program, COUNT_OF(options), options);
+    if (result != NVRTC_SUCCESS)
+        return result;
+
+    char *log = read_log(compiler, program);
+    if (!log)
+        return NVRTC_ERROR_OUT_OF_MEMORY;
+    buffer_printf(text, "%s", log);
+    free(log);
+    return text->failed ? NVRTC_ERROR_OUT_OF_MEMORY : NVRTC_SUCCESS;
+}
+
+typedef nvrtcResult build_fn(const struct cuda_compiler *compiler, nvrtcProgram program,
+                             struct buffer *product);
+
+static fw_status compile(const struct cuda_compiler *compiler, const char *source, build_fn *build,
+                         struct buffer *product, fw_error *error)
 {
     nvrtcProgram program = NULL;
     nvrtcResult result =
         compiler->nvrtcCreateProgram(&program, source, "kernel.cu", (int)device_header_count,
                                      compiler->header_texts, compiler->header_names);
     if (result == NVRTC_SUCCESS)
-        result = build(compiler, program, binary);
+        result = build(compiler, program, product);
     const fw_status status =
         result == NVRTC_SUCCESS ? FW_OK : report(compiler, program, result, error);
     if (program)
         compiler->nvrtcDestroyProgram(&program);
     return status;
+}
+
+fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
+                       struct buffer *binary, fw_error *error)
+{
+    return compile(compiler, source, build_binary, binary, error);
+}
+
+fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const char *source,
+                                  struct buffer *text, fw_error *error)
+{
+    return compile(compiler, source, build_report, text, error);
 }

@@ -17,3 +17,7 @@ const char *cuda_compiler_identity(const struct cuda_compiler *compiler);
  * may compile at once. */
 fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
                        struct buffer *binary, fw_error *error);
+
+/* Compiles likewise, but appends as text what the assembler says of registers and spills. */
+fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const char *source,
+                                  struct buffer *text, fw_error *error);
