@@ -1,8 +1,8 @@
 """Times the workloads through the daemon and in its peers, and checks fusewire's results.
 
 Inputs are on the device and outputs stay there. Ten calls are queued back to back, and the figure
-is wall time per call: the median of five rounds, or one short round of slow calls. The exit status is
-1 if fusewire failed or gave a wrong result.
+is wall time per call: the median of five rounds, or one short round of slow calls. The exit
+status is 1 if fusewire failed or gave a wrong result.
 """
 
 import argparse
