@@ -4,6 +4,6 @@
 #include "engine/codegen/schedule.h"
 
 /* The step lives in `arena` and points to the kernel. Blocks that share a row meet at byte
- * `partials_at` of the workspace. */
+ * `scratch_at` of the workspace. */
 fw_status emit_step(struct step *step, const struct kernel *kernel, const struct schedule *schedule,
-                    size_t partials_at, struct arena *arena, fw_error *error);
+                    size_t scratch_at, struct arena *arena, fw_error *error);

@@ -3,58 +3,129 @@
  *     kept = blocks x teams in a block                          [x lanes]
  *     row  = loop x splits (blocks) x unroll x members of a team [x lanes]
  *
- * Lanes are adjacent elements that one instruction loads; they lie in the contiguous space. A tile
- * is what a team takes in one turn of the loop. Only `kept_blocks` and `splits` follow exact sizes,
- * and they are passed as arguments, so that shapes of one class share a compiled kernel. */
+ * Lanes are the elements that a thread takes at a step, in one instruction where they are adjacent.
+ * A tile is what a block takes in one turn of the loop. Only the fields from `bundle` on follow
+ * exact sizes, and they are passed as arguments, so that shapes of one class share a compiled
+ * kernel. */
 #pragma once
 
 #include "engine/plan/kernel.h"
 
+#define SCHEDULE_MOST_STAGES 8
+
+/* An access that goes through shared memory, because threads want it in another order than it has.
+ */
+struct stage {
+    enum stage_kind {
+        STAGE_SPAN,  /* The tile covers one stretch of the buffer. */
+        STAGE_PANEL, /* It covers a run for each point of the row, or of a paired axis. */
+    } kind;
+    int buffer;
+    const struct index *index;
+    bool is_store;
+    int length;  /* Of a span, at most; or of a panel's line. */
+    int lines;   /* Of a panel. */
+    int padding; /* After each line. */
+};
+
 struct schedule {
+    bool is_columns; /* Neighbouring threads and lanes have different rows. */
     int teams;
     int members;
     int cluster_blocks; /* A team that is too large for one block spans this many. */
     int unroll;
+
     int lanes;
-    int lane_axis;            /* -1 with one lane. */
-    bool is_ragged;           /* The row may end within a vector. */
-    bool holds_vectors;       /* Standing vectors stay in registers. */
-    bool holds_row;           /* One tile covers the row, and stays in registers between passes. */
-    bool may_split;           /* Several blocks may share a row. */
-    bool splits_are_adjacent; /* They follow each other in the grid, as their data does. */
-    bool is_wide;             /* Indexes take 64 bits. */
+    enum lane_layout {
+        LANES_IN_AXIS,     /* Adjacent, within the innermost axis. */
+        LANES_ACROSS_AXES, /* Adjacent in the whole space. */
+        LANES_INTERLEAVED, /* Kept points, `teams` apart. */
+    } layout;
+    bool is_ragged; /* Some lanes of a vector may not exist. */
 
     /* If set, vectors are aligned in this index, so a row may also start within one. */
     const struct index *aligned_in;
 
+    struct stage stages[SCHEDULE_MOST_STAGES];
+    int stage_count;
+
+    bool has_one_tile; /* For each block: it covers the row, or the row has a block for each. */
+    bool may_split;    /* Several blocks may share a row. */
+    bool splits_are_adjacent; /* They follow each other in the grid, as their data does. */
+    bool is_wide;             /* Indexes take 64 bits. */
+    int state_words;          /* Of the largest reducer along the row. */
+
+    /* If not 0, each `bundle` kept points take up `bundle_room` places in the grid. */
+    int64_t bundle;
+    int64_t bundle_room;
     int64_t kept_blocks;
     int64_t splits;
-    size_t partials_bytes; /* For the totals of blocks that share a row. */
+    size_t ledger_bytes;   /* For the scans of blocks that share a row. */
+    size_t partials_bytes; /* For their totals. */
 };
 
 fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel,
                           const struct device_limits *limits, fw_error *error);
 
-int64_t schedule_blocks(const struct schedule *schedule);
+static inline int schedule_kept_lanes(const struct schedule *schedule)
+{
+    return schedule->is_columns ? schedule->lanes : 1;
+}
 
-/* Whether a kernel that passes over its rows several times would keep the device busy. Such a
- * kernel cannot split a row between blocks. */
-bool schedule_suits_chain(const struct device_limits *limits, double rows, double row_length,
+static inline int schedule_row_lanes(const struct schedule *schedule)
+{
+    return schedule->is_columns ? 1 : schedule->lanes;
+}
+
+/* A tile's sizes. */
+
+static inline int schedule_kept_tile(const struct schedule *schedule)
+{
+    return schedule->teams * schedule_kept_lanes(schedule);
+}
+
+static inline int schedule_row_tile(const struct schedule *schedule)
+{
+    return schedule->members * schedule->unroll * schedule_row_lanes(schedule);
+}
+
+/* Whether the row stays in registers between passes. */
+static inline bool schedule_holds_row(const struct schedule *schedule)
+{
+    return schedule->has_one_tile && !schedule->may_split;
+}
+
+static inline int64_t schedule_blocks(const struct schedule *schedule)
+{
+    return schedule->kept_blocks * schedule->splits * schedule->cluster_blocks;
+}
+
+/* How a kernel would fare that passes over its rows several times, and so cannot split them. */
+enum row_fit {
+    ROW_HELD_EASILY, /* By a part of a processor, so that others load while it computes. */
+    ROW_HELD,
+    ROW_READ_AGAIN,
+    ROW_NEEDS_SPLITTING, /* Too few rows to keep the device busy. */
+};
+
+enum row_fit schedule_fit(const struct device_limits *limits, double rows, double row_length,
                           bool row_is_contiguous);
 
-/* How the lanes of one access lie in memory. */
+/* How the lanes of an access that is not staged move. */
 enum lane_pattern {
     LANES_SAME,
-    LANES_ADJACENT, /* And aligned as one vector. */
+    LANES_ALIGNED,  /* As one vector. */
+    LANES_SHIFTED,  /* As parts of two; only loads do. */
+    LANES_REVERSED, /* The same, last lane first. */
     LANES_SCATTERED,
 };
 
 enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct kernel *kernel,
-                                   const struct index *index);
+                                   const struct access *access);
 
-/* Whether one instruction can move a vector of `dtype`. It always can for an adjacent access that
- * varies along the row. */
-bool schedule_fits_vector(const struct schedule *schedule, fw_dtype dtype);
+/* NULL if the access is not staged. */
+const struct stage *schedule_stage(const struct schedule *schedule, int buffer,
+                                   const struct index *index);
 
 /* Whether a serial reduction is short enough to have its length written into the source. */
 bool schedule_unrolls(const struct kernel *kernel, axis_set reduced);

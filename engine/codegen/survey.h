@@ -1,34 +1,68 @@
-/* The parts of scheduling: survey.c sizes a kernel up, vectors.c chooses its lanes, and schedule.c
- * its threads. */
+/* The parts of scheduling: survey.c sizes a kernel up, vectors.c chooses its lanes, tiles.c its
+ * threads, stages.c what goes through shared memory, and schedule.c its grid. */
 #pragma once
 
 #include "engine/codegen/schedule.h"
+
+#define CACHE_LINE_BYTES 128
+#define SECTOR_BYTES 32
+#define WORD_BYTES 4
 
 /* Compile time follows the unrolled code's size. */
 #define MOST_TILE_COST 2048
 #define MOST_HELD_TILE_COST 8192
 
-/* What the choices are made from. */
+/* What the choices are made from. Bytes are for one element. */
 struct survey {
     const struct kernel *kernel;
     const struct device_limits *limits;
     int block_threads;
     int64_t element_cost;
-    int64_t element_bytes; /* Loaded for each element, from tensors as large as the domain. */
-    int64_t
-        fresh_bytes; /* The same with one load for each tensor: a stencil's others hit the cache. */
-    int64_t fetched_bytes;  /* From all tensors: what an element takes in registers. */
-    int64_t standing_bytes; /* Of the standing vectors of one kept point. */
-    int64_t reducer_bytes;  /* Of the totals of all row reductions. */
+    int64_t leading_bytes; /* In the access that matters most. */
+    int64_t element_bytes; /* Loaded from tensors as large as the domain. */
+    int64_t fresh_bytes;   /* With one load for each tensor: a stencil's others hit the cache. */
+    int64_t fetched_bytes; /* From all tensors: what it takes in registers. */
+    int64_t stored_bytes;
+    int64_t buffered_bytes; /* Kept until the end of a tile, by scans and centered sums. */
+    int64_t reducer_bytes;  /* Of the totals of all row reductions and scans. */
+    int state_words;        /* Of the largest of those. */
     int row_reductions;
-    bool rounds_totals; /* A row reduction is a float sum or product. */
-    bool stores_elements;
+    int scans;
+    bool rounds_totals;  /* A row reduction is a float sum or product. */
+    bool has_short_runs; /* Some large access is contiguous for too few bytes to make vectors of. */
+    bool is_wide;
 };
 
 struct survey survey_take(const struct kernel *kernel, const struct device_limits *limits);
 
+/* Whether the access varies along both spaces, as far as the kernel has them. */
+bool survey_is_full(const struct kernel *kernel, const struct access *access);
+
 /* Sets the schedule's lanes, and all else that says how they lie in memory. */
 void vectors_choose(struct schedule *schedule, const struct survey *survey);
+
+/* The same for kept lanes whose number is given. */
+void vectors_lay_out(struct schedule *schedule, const struct survey *survey);
+
+/* The most lanes that the registers have room for. */
+int vectors_most(const struct schedule *schedule, const struct survey *survey);
+
+/* Sets all of the schedule that describes one block. */
+void tiles_choose(struct schedule *schedule, const struct survey *survey);
+
+int64_t tiles_along_kept(const struct schedule *schedule, const struct kernel *kernel);
+int64_t tiles_along_row(const struct schedule *schedule, const struct kernel *kernel);
+
+/* How many blocks keep the device busy until near the end. */
+int64_t tiles_wanted(const struct survey *survey);
+
+/* Each stages what it can of a tile that is otherwise settled. The first tells whether it could. */
+bool stages_choose_spans(struct schedule *schedule, const struct survey *survey);
+void stages_choose_transposed(struct schedule *schedule, const struct survey *survey);
+void stages_choose_paired(struct schedule *schedule, const struct survey *survey);
+
+/* Whether the load is one that a transposed kernel would stage. */
+bool stages_crosses(const struct kernel *kernel, const struct access *access);
 
 static inline int64_t power_of_two_above(int64_t n)
 {
@@ -40,4 +74,9 @@ static inline int fit(int64_t wanted, int lowest, int highest)
 {
     const int64_t power = power_of_two_above(wanted + 1) / 2;
     return (int)MAX(MIN(power, highest), lowest);
+}
+
+static inline int64_t innermost_extent(const struct kernel *kernel, const struct space *space)
+{
+    return space->count > 0 ? kernel->domain.axes[space_innermost(space)].extent : 1;
 }

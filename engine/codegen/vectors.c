@@ -1,126 +1,225 @@
+/* Tries each way of laying lanes out, and takes the one that costs the memory pipeline least. */
+#include <stdlib.h>
+
 #include "engine/codegen/survey.h"
 
 /* Rows that start anywhere waste part of a vector at each end. */
-#define FEWEST_SHIFTED_VECTORS 16
+#define FEWEST_REALIGNED_VECTORS 8
 #define MOST_ALIGNMENTS_TRIED 8
-
-/* What a thread may keep of standing vectors, over all its lanes. */
-#define MOST_STANDING_BYTES 256
-#define MOST_PAIRWISE_LANES 4
 
 /* Along columns each lane has reducers of its own, which take registers and time to combine. */
 #define MOST_REDUCER_BYTES 64
 
-enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct kernel *kernel,
-                                   const struct index *index)
+/* What a shifted vector costs beyond its two loads. */
+#define SHIFTING_COST 1
+
+static const struct space *lane_space(const struct schedule *schedule, const struct kernel *kernel)
 {
-    const int axis = schedule->lane_axis;
-    if (axis < 0 || !(index_axes(&kernel->domain, index) & AXIS_BIT(axis)))
-        return LANES_SAME;
-    if (index->strides[axis] != 1 || index_is_irregular(&kernel->domain, index, axis))
-        return LANES_SCATTERED;
+    return schedule->is_columns ? &kernel->kept : &kernel->row;
+}
+
+static bool is_aligned(const struct schedule *schedule, const struct index *index, axis_set moving)
+{
     struct index shift = *index;
     if (schedule->aligned_in)
         index_add_scaled(&shift, schedule->aligned_in, -1);
-    const axis_set others = index_terms(&shift) & ~AXIS_BIT(axis);
+    const axis_set others = index_terms(&shift) & ~moving;
     EACH_AXIS(other, others)
         if (shift.strides[other] % schedule->lanes != 0)
-            return LANES_SCATTERED;
-    return shift.constant % schedule->lanes == 0 ? LANES_ADJACENT : LANES_SCATTERED;
+            return false;
+    return shift.constant % schedule->lanes == 0;
 }
 
-bool schedule_fits_vector(const struct schedule *schedule, fw_dtype dtype)
+enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct kernel *kernel,
+                                   const struct access *access)
 {
-    return (size_t)schedule->lanes * fw_dtype_size(dtype) <= PLAN_BUFFER_ALIGNMENT;
+    if (schedule->lanes == 1)
+        return LANES_SAME;
+    const struct domain *domain = &kernel->domain;
+    const struct space *space = lane_space(schedule, kernel);
+    const struct index *index = access->index;
+    const int axis = space_innermost(space);
+    const bool is_in_axis = schedule->layout == LANES_IN_AXIS;
+    const axis_set moving = is_in_axis ? AXIS_BIT(axis) : space->set;
+    if (!(index_axes(domain, index) & moving))
+        return LANES_SAME;
+
+    const size_t vector_bytes = (size_t)schedule->lanes * fw_dtype_size(access->buffer->dtype);
+    const bool is_regular = is_in_axis ? !index_is_irregular(domain, index, axis)
+                                       : index_is_linear(domain, index, space, space->count);
+    if (schedule->layout == LANES_INTERLEAVED || !is_regular || llabs(index->strides[axis]) != 1 ||
+        vector_bytes > PLAN_BUFFER_ALIGNMENT)
+        return LANES_SCATTERED;
+    if (index->strides[axis] == 1 && is_aligned(schedule, index, moving))
+        return LANES_ALIGNED;
+    if (access->is_store)
+        return LANES_SCATTERED;
+    return index->strides[axis] == 1 ? LANES_SHIFTED : LANES_REVERSED;
 }
 
-/* The bytes that move as vectors less those that do not; 0 if a vector is too long to move. */
-static double lanes_gain(const struct schedule *schedule, const struct kernel *kernel)
+/* How far apart in memory the elements of neighbouring threads lie. */
+static int64_t thread_distance_bytes(const struct schedule *schedule, const struct kernel *kernel,
+                                     const struct access *access)
 {
-    double gain = 0;
+    const struct space *space = lane_space(schedule, kernel);
+    if (space->count == 0 || !(access->axes & space->set))
+        return 0;
+    const int inner = space_innermost(space);
+    int64_t stride = MAX(llabs(access->index->strides[inner]), 1);
+    /* A warp that goes round a short axis many times moves as the next one does, on average. */
+    if (space->count > 1 && kernel->domain.axes[inner].extent < WARP_THREADS)
+        stride = llabs(access->index->strides[space->axes[space->count - 2]]) /
+                 kernel->domain.axes[inner].extent;
+    const int lanes = schedule->layout == LANES_INTERLEAVED ? 1 : schedule->lanes;
+    return MIN(stride, CACHE_LINE_BYTES) * lanes * (int64_t)fw_dtype_size(access->buffer->dtype);
+}
+
+/* For one vector: 1 for each instruction, and 1 for each line that it takes from the cache or for
+ * each conflict in shared memory. Partly written sectors count double. */
+static double vector_cost(const struct schedule *schedule, const struct kernel *kernel,
+                          const struct access *access)
+{
+    const int64_t words = thread_distance_bytes(schedule, kernel, access) / WORD_BYTES;
+    const int64_t element_bytes = (int64_t)fw_dtype_size(access->buffer->dtype);
+    /* A thread reads its part of a panel's line once for all its steps. */
+    if (access->axes & kernel->paired_axes)
+        return (schedule->layout == LANES_INTERLEAVED ? schedule->lanes : 1.0) / schedule->unroll;
+    if (schedule_stage(schedule, (int)(access->buffer - kernel->buffers), access->index))
+        return schedule->lanes * (1.0 + (double)MAX(MIN(words & -words, WARP_THREADS), 1));
+    if (kernel->is_transposed && stages_crosses(kernel, access))
+        return 0;
+
+    const bool is_fetched = access->is_store || kernel_scope(kernel, access->axes) == SCOPE_ELEMENT;
+    const double whole = 1 + (double)MAX(schedule->lanes * element_bytes / WORD_BYTES, 1);
+    const enum lane_pattern pattern = schedule_pattern(schedule, kernel, access);
+    if (pattern == LANES_SAME && schedule->lanes > 1)
+        return 2;
+    if (pattern == LANES_ALIGNED && is_fetched)
+        return whole;
+    if ((pattern == LANES_SHIFTED || pattern == LANES_REVERSED) && is_fetched)
+        return 2 * whole + SHIFTING_COST;
+    const bool has_gaps = words * WORD_BYTES > element_bytes;
+    const int64_t lines = MIN(words, WARP_THREADS) * (access->is_store && has_gaps ? 2 : 1);
+    return schedule->lanes * (1 + (double)MAX(lines, 1));
+}
+
+static double lanes_cost(const struct schedule *schedule, const struct kernel *kernel)
+{
+    const struct domain *domain = &kernel->domain;
+    double cost = 0;
     struct access access;
     for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
-        const enum lane_pattern pattern = schedule_pattern(schedule, kernel, access.index);
-        const enum scope scope = kernel_scope(kernel, access.axes);
-        if (pattern == LANES_SAME)
-            continue;
-        if (pattern == LANES_SCATTERED || scope == SCOPE_SERIAL)
-            gain -= access.size_bytes;
-        else if (scope == SCOPE_KEPT)
-            continue;
-        else if (schedule_fits_vector(schedule, access.buffer->dtype))
-            gain += access.size_bytes;
-        else
-            return 0;
+        const double times = domain_points(domain, domain_context(domain, access.axes));
+        if (!access.folds)
+            cost += times / schedule->lanes * vector_cost(schedule, kernel, &access);
     }
-    return gain;
+    return cost;
 }
 
-/* Tries aligning the vectors in each of the first few accesses, and returns the best gain. */
-static double choose_alignment(struct schedule *schedule, const struct kernel *kernel, double gain)
+struct search {
+    const struct survey *survey;
+    struct schedule best;
+    double cost;
+};
+
+/* The earlier wins a tie. */
+static void consider(struct search *search, const struct schedule *trial, double waste)
 {
-    struct schedule trial = *schedule;
+    const double cost = lanes_cost(trial, search->survey->kernel) * waste;
+    if (search->best.lanes == 0 || cost < search->cost) {
+        search->best = *trial;
+        search->cost = cost;
+    }
+}
+
+/* Realigned rows add their terms in different orders, so equal rows would no longer tie exactly.
+ * That is worth it only for the stores, which unlike loads cannot be shifted. */
+static bool may_realign(const struct survey *survey, int lanes)
+{
+    const struct kernel *kernel = survey->kernel;
+    const bool keeps_ties =
+        survey->rounds_totals && !survey->stored_bytes && kernel->kept.count > 0;
+    return !keeps_ties && kernel->row.count == 1 &&
+           kernel->row.points >= (int64_t)FEWEST_REALIGNED_VECTORS * lanes;
+}
+
+/* Tries aligning the vectors in each of the first few accesses. */
+static void consider_realigning(struct search *search, struct schedule trial, double waste)
+{
+    const struct kernel *kernel = search->survey->kernel;
     trial.is_ragged = true;
     struct access access;
     for (int cursor = 0, tried = 0;
          tried < MOST_ALIGNMENTS_TRIED && kernel_next_access(kernel, &cursor, &access); tried++) {
         trial.aligned_in = access.index;
-        if (schedule_pattern(&trial, kernel, access.index) == LANES_ADJACENT &&
-            lanes_gain(&trial, kernel) > gain) {
-            *schedule = trial;
-            gain = lanes_gain(&trial, kernel);
-        }
+        if (kernel_scope(kernel, access.axes) == SCOPE_ELEMENT &&
+            schedule_pattern(&trial, kernel, &access) == LANES_ALIGNED)
+            consider(search, &trial, waste);
     }
-    return gain;
 }
 
-/* Realigned rows add their terms in different orders, so equal rows would no longer tie exactly.
- * That is worth twice the speed in a softmax, but not 5% in a plain sum of words. */
-static bool may_realign(const struct survey *survey)
+static void consider_adjacent(struct search *search, struct schedule trial)
 {
-    const struct kernel *kernel = survey->kernel;
-    const bool is_plain_sum =
-        survey->rounds_totals && kernel->pass_count == 1 && survey->element_bytes >= 4;
-    return !kernel_has(kernel, VALUE_SCAN) && !(is_plain_sum && kernel->kept.count > 0);
-}
-
-static bool try_lanes(struct schedule *schedule, const struct survey *survey,
-                      const struct space *space)
-{
-    const struct kernel *kernel = survey->kernel;
-    /* Lanes past the end compute on padding, which must not steer a load or fail a check. */
-    const bool may_be_ragged =
-        space == &kernel->row && space->count == 1 && !domain_axes(&kernel->domain, AXIS_SERIAL) &&
-        !kernel_has(kernel, VALUE_GATHER) && !kernel_has(kernel, VALUE_CHECK);
-    schedule->lane_axis = space->axes[space->count - 1];
-    const int64_t extent = kernel->domain.axes[schedule->lane_axis].extent;
-    const bool divides = extent % schedule->lanes == 0;
+    const struct kernel *kernel = search->survey->kernel;
+    const struct space *space = lane_space(&trial, kernel);
+    const int64_t extent = innermost_extent(kernel, space);
+    const int64_t padded = ROUND_UP(extent, trial.lanes);
 
     /* A lone axis is always taken as ragged, so that one kernel serves every length. */
-    schedule->is_ragged = may_be_ragged && (!divides || kernel->kept.count == 0);
-    if (!divides && !schedule->is_ragged)
-        return false;
-    double gain = MAX(lanes_gain(schedule, kernel), 0);
-    if (may_be_ragged && may_realign(survey) && extent >= FEWEST_SHIFTED_VECTORS * schedule->lanes)
-        gain = choose_alignment(schedule, kernel, gain);
-    /* In pairwise work, lanes share what is loaded along the row. */
-    return gain > 0 || kernel->is_pairwise;
+    const bool is_lone = kernel->kept.count + kernel->row.count == 1;
+    const double waste = is_lone ? 1 : (double)padded / (double)extent;
+    trial.layout = LANES_IN_AXIS;
+    trial.is_ragged = is_lone || padded != extent;
+    if (space->count == 1 || padded == extent) {
+        consider(search, &trial, waste);
+        if (!trial.is_columns && may_realign(search->survey, trial.lanes))
+            consider_realigning(search, trial, waste);
+        return;
+    }
+    /* A bundle that is chosen already starts where a tile does. */
+    if (trial.is_columns && (trial.bundle ? trial.bundle == extent : extent > trial.lanes)) {
+        struct schedule bundled = trial;
+        bundled.bundle = extent;
+        bundled.bundle_room = MAX(trial.bundle_room, padded);
+        if (trial.bundle || trial.stage_count == 0)
+            consider(search, &bundled, waste);
+    }
+    trial.layout = LANES_ACROSS_AXES;
+    if (!trial.bundle)
+        consider(search, &trial, 1);
+}
+
+int vectors_most(const struct schedule *schedule, const struct survey *survey)
+{
+    if (lane_space(schedule, survey->kernel)->count == 0)
+        return 1;
+    int64_t most = MOST_TILE_COST / survey->element_cost;
+    if (schedule->is_columns && survey->reducer_bytes > 0) {
+        const int64_t for_totals = MAX(MOST_REDUCER_BYTES / survey->reducer_bytes, 2);
+        most = MIN(most, MIN(for_totals, MOST_REDUCER_BYTES / WORD_BYTES / survey->state_words));
+    }
+    return fit(most, 1, PLAN_BUFFER_ALIGNMENT);
 }
 
 void vectors_choose(struct schedule *schedule, const struct survey *survey)
 {
-    const struct kernel *kernel = survey->kernel;
-    const struct space *space = kernel->kept_is_contiguous ? &kernel->kept : &kernel->row;
-    int64_t most = space->count > 0 ? MOST_TILE_COST / survey->element_cost : 1;
-    if (kernel->kept_is_contiguous && survey->row_reductions > 1)
-        most = MIN(most, MAX(MOST_REDUCER_BYTES / survey->reducer_bytes, 2));
-    schedule->holds_vectors = kernel->is_pairwise && survey->standing_bytes <= MOST_STANDING_BYTES;
-    if (kernel->is_pairwise)
-        most = MIN(most, MIN(MOST_STANDING_BYTES / survey->standing_bytes, MOST_PAIRWISE_LANES));
-    for (schedule->lanes = fit(most, 1, PLAN_BUFFER_ALIGNMENT); schedule->lanes > 1;
-         schedule->lanes /= 2)
-        if (try_lanes(schedule, survey, space))
-            return;
-    schedule->lane_axis = -1;
-    schedule->is_ragged = false;
+    struct search search = {.survey = survey};
+    struct schedule trial = *schedule;
+    trial.lanes = 1;
+    consider(&search, &trial, 1);
+    for (trial.lanes = vectors_most(schedule, survey); trial.lanes > 1; trial.lanes /= 2)
+        consider_adjacent(&search, trial);
+    *schedule = search.best;
+}
+
+void vectors_lay_out(struct schedule *schedule, const struct survey *survey)
+{
+    if (schedule->lanes == 1)
+        return;
+    struct search search = {.survey = survey};
+    consider_adjacent(&search, *schedule);
+    schedule->layout = LANES_INTERLEAVED;
+    schedule->is_ragged = true;
+    consider(&search, schedule, 1);
+    *schedule = search.best;
 }

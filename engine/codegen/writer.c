@@ -75,6 +75,13 @@ void writer_close(struct writer *writer)
     writer_line(writer, "}");
 }
 
+void writer_end_with(struct writer *writer, const char *ending)
+{
+    if (!writer->body.failed)
+        writer->body.size--;
+    buffer_printf(&writer->body, "%s\n", ending);
+}
+
 static void align_arguments(struct writer *writer, size_t alignment)
 {
     static const char zeros[sizeof(uint64_t)];

@@ -34,6 +34,9 @@ void writer_gap(struct writer *writer);
 void writer_open(struct writer *writer, const char *format, ...) PRINTF_LIKE(2);
 void writer_close(struct writer *writer);
 
+/* Adds to the last line. */
+void writer_end_with(struct writer *writer, const char *ending);
+
 /* Each adds a member, unless the struct has one of that name, and returns how the body spells it.
  * Pointers must come before all else; step_bind fills them in. */
 const char *writer_pointer(struct writer *writer, const char *target_type, const char *name);

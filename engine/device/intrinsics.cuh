@@ -8,6 +8,9 @@
 #define KERNEL_ARGUMENT const __grid_constant__
 #define BLOCK_SHARED __shared__
 #define UNROLL _Pragma("unroll")
+#define UNROLL_BY_FOUR _Pragma("unroll 4")
+#define ROLLED _Pragma("unroll 1")
+#define SELDOM_CALLED __device__ __noinline__
 
 DEVICE void sync_block()
 {
@@ -28,10 +31,10 @@ DEVICE unsigned exchange_in_warp(unsigned word, int mask)
 
 // Carries a few words between the blocks of a cluster, which takes sm_90. Words are pushed, and
 // counted in by a barrier at the receiver: the cluster's own barrier would add two memory fences.
-template <int Blocks> struct Courier {
+template <int Blocks, int MostWords> struct Courier {
     struct Box {
         unsigned long long barrier;
-        unsigned words[4][Blocks];
+        unsigned words[MostWords][Blocks];
     };
 
     // Two, because a quick block may send again while a slow one still reads.
@@ -113,6 +116,64 @@ DEVICE bool arrive(unsigned *counter, unsigned expected)
 DEVICE unsigned load_coherent(const unsigned *address)
 {
     return __ldcg(address);
+}
+
+// The same for a pair of words, which is read and written in one piece.
+DEVICE unsigned long long load_posted(const unsigned long long *address)
+{
+    return *(const volatile unsigned long long *)address;
+}
+
+DEVICE void post(unsigned long long *address, unsigned long long words)
+{
+    *(volatile unsigned long long *)address = words;
+}
+
+// Called between one look at what another block is to post and the next.
+DEVICE void keep_waiting()
+{
+}
+
+// Starts to copy 16 aligned bytes to shared memory, without taking registers where the GPU can.
+DEVICE void begin_copy(void *shared, const void *global)
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
+                     (unsigned)__cvta_generic_to_shared(shared)),
+                 "l"(global));
+#else
+    *(uint4 *)shared = *(const uint4 *)global;
+#endif
+}
+
+// Waits for this thread's copies.
+DEVICE void end_copies()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// The word that starts `bits` into the pair.
+DEVICE unsigned shift_pair(unsigned low, unsigned high, unsigned bits)
+{
+    return __funnelshift_r(low, high, bits);
+}
+
+DEVICE unsigned reverse_bits(unsigned word)
+{
+    return __brev(word);
+}
+
+DEVICE int count_bits(unsigned word)
+{
+    return __popc(word);
+}
+
+DEVICE float rough_reciprocal(float value)
+{
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
 }
 
 DEVICE unsigned multiply_high(unsigned a, unsigned b)

@@ -4,8 +4,14 @@
 
 #include "intrinsics.cuh"
 
+#include "centered.cuh"
+#include "division.cuh"
+#include "meeting.cuh"
 #include "memory.cuh"
 #include "operations.cuh"
+#include "positions.cuh"
 #include "reducers.cuh"
+#include "scan.cuh"
+#include "staging.cuh"
 #include "team.cuh"
 #include "types.cuh"

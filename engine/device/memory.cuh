@@ -1,32 +1,7 @@
-// Finding elements, and moving several in one instruction.
+// Moving several elements in one instruction.
 #pragma once
 
-#include "types.cuh"
-
-// Divides numbers below half of Index's range with a multiplication. The host fills it in.
-template <class Index> struct Divisor {
-    Index value;
-    Index multiplier;
-    Index shift;
-
-    DEVICE Index quotient(Index n) const
-    {
-        return (multiply_high(n, multiplier) + n) >> shift;
-    }
-
-    DEVICE Index remainder(Index n) const
-    {
-        return n - quotient(n) * value;
-    }
-
-    // Divides `n` in place and returns the remainder.
-    DEVICE Index take_digit(Index &n) const
-    {
-        const Index digit = remainder(n);
-        n = quotient(n);
-        return digit;
-    }
-};
+#include "positions.cuh"
 
 // Adjacent elements, 16 bytes at most. Small ones stay packed in words until they are used: that
 // saves registers, and nothing has to wait for a load before the next is issued.
@@ -66,19 +41,59 @@ template <int Lanes, class T> DEVICE void store_vector(T *first, Vector<T, Lanes
     *(Vector<T, Lanes> *)first = vector;
 }
 
-// Stores only the elements that lie within a row of `size`. The first is at `row`, which may have
-// wrapped below zero.
-template <int Lanes, class T, class Index>
-DEVICE void store_vector(T *first, Vector<T, Lanes> vector, Index row, Index size)
+template <int Lanes, class T>
+DEVICE void store_vector(T *first, Vector<T, Lanes> vector, LaneSet<Lanes> lanes)
 {
-    if (row < size && size - row >= Lanes) {
+    if (lanes.bits == lanes.ALL) {
         store_vector(first, vector);
         return;
     }
     UNROLLED(lane, Lanes)
-        if (row + lane < size)
+        if (lanes.has(lane))
             first[lane] = vector[lane];
 }
+
+// A vector that starts anywhere, as the two aligned ones that it lies across. Loading it and taking
+// it out are apart, so that other loads can be issued between them.
+template <class T, int Lanes> struct Shifted {
+    using Whole = Vector<T, Lanes>;
+    Whole low = {};
+    Whole high = {};
+    uint32 shift = 0;
+
+    // Touches neither half unless one of the `lanes` lies in it.
+    template <class Index> DEVICE void load(const T *buffer, Index first, LaneSet<Lanes> lanes = {})
+    {
+        shift = first % Lanes;
+        if (lanes.bits << shift & lanes.ALL)
+            low = load_vector<Lanes>(buffer + (Index)(first - shift));
+        if (lanes.bits << shift >> Lanes)
+            high = load_vector<Lanes>(buffer + (Index)(first - shift + Lanes));
+    }
+
+    DEVICE Whole vector() const
+    {
+        constexpr int count = Lanes / Whole::per_word;
+        typename Whole::Word words[2 * count];
+        UNROLLED(w, count) {
+            words[w] = low.words[w];
+            words[count + w] = high.words[w];
+        }
+        UNROLL
+        for (int step = count / 2; step > 0; step /= 2)
+            UNROLLED(w, count + step)
+                words[w] = shift / Whole::per_word & step ? words[w + step] : words[w];
+
+        Whole whole;
+        UNROLLED(w, count) {
+            if constexpr (Whole::is_packed)
+                whole.words[w] = shift_pair(words[w], words[w + 1], shift * 8 * sizeof(T) % 32);
+            else
+                whole.words[w] = words[w];
+        }
+        return whole;
+    }
+};
 
 // `position`, unless it is negative: then 0, and if it `matters` the index is reported. One store
 // writes the whole report, so that of several faults one survives intact.

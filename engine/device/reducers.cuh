@@ -1,5 +1,6 @@
 // A reducer is one thread's running `total` of a reduction. Terms come through `add`, in tiles of a
-// few dozen at most, and the total is current after `end_tile`. Totals combine through `merge`.
+// few dozen at most, and the total is current after `end_tile`. Totals combine through `merge`, or
+// many of them through `absorb`.
 #pragma once
 
 #include "operations.cuh"
@@ -8,13 +9,32 @@ template <class Rule> struct Reducer : Rule {
     using State = decltype(Rule::identity());
     State total = Rule::identity();
 
+    // Whether merge(a, b) has the bits of merge(b, a).
+    static constexpr bool is_symmetric = true;
+
+    DEVICE void absorb(State other)
+    {
+        total = Rule::merge(total, other);
+    }
+
     DEVICE void add(State term)
     {
-        total = Rule::merge(total, term);
+        absorb(term);
+    }
+
+    // For float sums only.
+    DEVICE void add_product(State a, State b)
+    {
+        total = fma(a, b, total);
     }
 
     DEVICE void end_tile()
     {
+    }
+
+    DEVICE State result() const
+    {
+        return total;
     }
 };
 
@@ -49,14 +69,24 @@ template <class Plain> struct Compensated : Plain {
     T tile = Plain::identity();
     T excess = 0;
 
+    DEVICE void absorb(T other)
+    {
+        op_accumulate(&this->total, &excess, other);
+    }
+
     DEVICE void add(T term)
     {
         tile += term;
     }
 
+    DEVICE void add_product(T a, T b)
+    {
+        tile = fma(a, b, tile);
+    }
+
     DEVICE void end_tile()
     {
-        op_accumulate(&this->total, &excess, tile);
+        absorb(tile);
         tile = Plain::identity();
     }
 };
@@ -80,5 +110,23 @@ template <class T, class Index, bool Largest> struct ExtremeRule {
     }
 };
 
-template <class T, class Index> using ArgMinimum = Reducer<ExtremeRule<T, Index, false>>;
-template <class T, class Index> using ArgMaximum = Reducer<ExtremeRule<T, Index, true>>;
+template <class T, class Index, bool Largest>
+struct Extreme : Reducer<ExtremeRule<T, Index, Largest>> {
+    // Half the work of `add`, for a term that comes after all so far.
+    DEVICE void add_next(T value, Index position)
+    {
+        auto &best = this->total;
+        const bool takes = !(Largest ? value <= best.value : value >= best.value) &
+                           op_equal(best.value, best.value);
+        best.value = takes ? value : best.value;
+        best.position = takes ? position : best.position;
+    }
+
+    DEVICE Index result() const
+    {
+        return this->total.position;
+    }
+};
+
+template <class T, class Index> using ArgMinimum = Extreme<T, Index, false>;
+template <class T, class Index> using ArgMaximum = Extreme<T, Index, true>;

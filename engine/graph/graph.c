@@ -269,6 +269,16 @@ const struct node *graph_arg_reduce(struct graph *graph, enum op fold, const str
                           : graph_intern(graph, node);
 }
 
+const struct node *graph_scan(struct graph *graph, enum op fold, const struct node *x, int axis)
+{
+    if (!x || shape_count(&x->type.shape) == 0 || x->type.shape.sizes[axis] == 1)
+        return x;
+    struct node node = node_on(NODE_SCAN, x);
+    node.op = fold;
+    node.axes = 1U << axis;
+    return graph_intern(graph, node);
+}
+
 static const struct node *concat_pair(struct graph *graph, const struct node *first,
                                       const struct node *second, int axis)
 {

@@ -7,23 +7,8 @@
 #define SHORTEST_UNEVEN_ROW 256
 #define USUAL_LANES 8
 
-/* With fewer, the lanes and threads of one block would find no rows. */
-#define FEWEST_PAIRWISE_ROWS 128
-
-/* The largest access along the row, or else of all. A store wins a tie, because scattered writes
- * cost more than scattered reads. */
-static const struct index *leading_index(const struct kernel *kernel)
-{
-    const axis_set row = domain_axes(&kernel->domain, AXIS_ROW);
-    struct access leader = {0};
-    struct access access;
-    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
-        const int advantage = !!(access.axes & row) - !!(leader.axes & row);
-        if (advantage > 0 || (advantage == 0 && access.size_bytes > leader.size_bytes))
-            leader = access;
-    }
-    return leader.index;
-}
+/* A run of elements that is long enough to be read or written well. */
+#define LONG_RUN 64
 
 /* How far a step along the axis moves in memory. One that does not move at all goes outermost. */
 static int64_t reach(const struct index *leader, int axis)
@@ -49,146 +34,177 @@ static bool join_axes(struct kernel *kernel, int outer, int inner)
     return true;
 }
 
-static struct space arrange_space(struct kernel *kernel, enum axis_role role,
-                                  const struct index *leader)
+static struct space sort_axes(const struct domain *domain, axis_set axes,
+                              const struct index *leader)
 {
-    const axis_set axes = domain_axes(&kernel->domain, role);
-    int sorted[DOMAIN_MAX_AXES];
-    int count = 0;
     struct space space = {.points = 1};
     EACH_AXIS(axis, axes) {
-        int slot = count++;
-        for (; slot > 0 && reach(leader, sorted[slot - 1]) < reach(leader, axis); slot--)
-            sorted[slot] = sorted[slot - 1];
-        sorted[slot] = axis;
-        space.points *= kernel->domain.axes[axis].extent;
+        space_append(&space, domain, axis);
+        int slot = space.count - 1;
+        for (; slot > 0 && reach(leader, space.axes[slot - 1]) < reach(leader, axis); slot--)
+            space.axes[slot] = space.axes[slot - 1];
+        space.axes[slot] = axis;
     }
-    for (int i = 0; i < count; i++) {
-        if (i + 1 == count || !join_axes(kernel, sorted[i], sorted[i + 1])) {
-            space.axes[space.count++] = sorted[i];
-            space.set |= AXIS_BIT(sorted[i]);
-        }
-    }
+    return space;
+}
+
+static struct space arrange_space(struct kernel *kernel, axis_set axes, const struct index *leader)
+{
+    const struct space sorted = sort_axes(&kernel->domain, axes, leader);
+    struct space space = {.points = 1};
+    for (int i = 0; i < sorted.count; i++)
+        if (i + 1 == sorted.count || !join_axes(kernel, sorted.axes[i], sorted.axes[i + 1]))
+            space_append(&space, &kernel->domain, sorted.axes[i]);
     return space;
 }
 
 static int64_t innermost_reach(const struct space *space, const struct index *leader)
 {
-    return space->count > 0 ? reach(leader, space->axes[space->count - 1]) : INT64_MAX;
+    return space->count > 0 ? reach(leader, space_innermost(space)) : INT64_MAX;
 }
 
-static int count_passes(const struct kernel *kernel)
+/* The innermost axes of `order`, up to a long run or to one of `taken`. */
+static axis_set take_run(const struct domain *domain, const struct space *order, axis_set skipped,
+                         axis_set taken)
 {
-    int count = 0;
-    for (int i = 0; i < kernel->store_count; i++) {
-        const struct store *store = &kernel->stores[i];
-        const bool is_in_pass = kernel_store_scope(kernel, store) == SCOPE_ELEMENT;
-        count = MAX(count, kernel->values[store->value].pass + is_in_pass);
+    axis_set run = 0;
+    for (int i = order->count - 1; i >= 0 && domain_points(domain, run) < LONG_RUN; i--) {
+        if (taken & AXIS_BIT(order->axes[i]))
+            break;
+        run |= AXIS_BIT(order->axes[i]) & ~skipped;
     }
-    return count;
+    return run;
 }
 
-/* The position in `space` of an axis, other than the innermost, along which large data is
- * contiguous; or -1. Both axes are long enough to make tiles of. */
-static int find_crossing(const struct kernel *kernel, const struct space *space, int innermost)
+/* Makes `row` the row, and keeps the other axes of the one that there was. */
+static void divide_row(struct kernel *kernel, axis_set row, const struct index *kept_leader,
+                       const struct index *row_leader)
 {
-    const struct axis *axes = kernel->domain.axes;
-    struct access access;
-    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
-        if (llabs(access.index->strides[innermost]) < SHORTEST_TILED_AXIS ||
-            axes[innermost].extent < SHORTEST_TILED_AXIS)
-            continue;
-        for (int i = 0; i < space->count; i++)
-            if (llabs(access.index->strides[space->axes[i]]) == 1 &&
-                axes[space->axes[i]].extent >= SHORTEST_TILED_AXIS)
-                return i;
+    const axis_set kept = kernel->row.set & ~row;
+    EACH_AXIS(axis, kept)
+        kernel->domain.axes[axis].role = AXIS_KEPT;
+    kernel->kept = sort_axes(&kernel->domain, kept, kept_leader);
+    kernel->row = sort_axes(&kernel->domain, row, row_leader);
+}
+
+/* Where a load lies in another order than the store, the row takes the axes that one is contiguous
+ * in, and those of the other are the innermost kept ones. Returns false if that gains nothing. */
+static bool arrange_crossing(struct kernel *kernel, const struct index *store,
+                             const struct index *load)
+{
+    const struct domain *domain = &kernel->domain;
+    const struct space written = kernel->row;
+    const struct space read = sort_axes(domain, written.set, load);
+    axis_set shared = 0;
+    int differing = written.count - 1;
+    for (; differing >= 0 && written.axes[differing] == read.axes[differing]; differing--)
+        shared |= AXIS_BIT(written.axes[differing]);
+    if (differing < 0 || load->strides[written.axes[differing]] == 0 ||
+        domain_points(domain, shared) >= LONG_RUN)
+        return false;
+
+    const axis_set write_run = take_run(domain, &written, 0, AXIS_BIT(read.axes[differing]));
+    const axis_set read_run = take_run(domain, &read, shared, write_run & ~shared);
+    const bool writes_runs = domain_points(domain, write_run) >= SHORTEST_TILED_AXIS;
+    const bool reads_runs = domain_points(domain, read_run | shared) >= SHORTEST_TILED_AXIS;
+    if (writes_runs && reads_runs) {
+        divide_row(kernel, write_run, load, store);
+        kernel->is_transposed = true;
+    } else if (!shared && (writes_runs || reads_runs)) {
+        /* As between an image and its planes: a thread takes all of the short run. */
+        divide_row(kernel, writes_runs ? read_run : write_run, writes_runs ? store : load,
+                   writes_runs ? load : store);
+        kernel->kept_is_contiguous = true;
     }
-    return -1;
+    return kernel->kept.count > 0;
 }
 
-static void move_to_end(struct space *space, int position)
+/* Not a small tensor that is broadcast, which stays in the cache however it is read. */
+static bool is_large(const struct kernel *kernel, const struct access *access)
 {
-    const int axis = space->axes[position];
-    memmove(space->axes + position, space->axes + position + 1,
-            (size_t)(space->count - position - 1) * sizeof axis);
-    space->axes[space->count - 1] = axis;
+    return domain_points(&kernel->domain, access->axes) * LONG_RUN > (double)kernel->row.points;
 }
 
 /* With nothing to reduce, all the elements make one long row, which blocks share. But the outer
- * axes are kept apart for tiles of a transpose, or where vectors would straddle the inner one. */
+ * axes are kept apart for a transpose, or where vectors would straddle a long inner one. */
 static void arrange_elements(struct kernel *kernel)
 {
     struct domain *domain = &kernel->domain;
+    const struct index *store = kernel->stores[0].index;
     const axis_set all = domain_axes(domain, AXIS_KEPT);
     EACH_AXIS(axis, all)
         domain->axes[axis].role = AXIS_ROW;
     kernel->kept = (struct space){.points = 1};
-    kernel->row = arrange_space(kernel, AXIS_ROW, leading_index(kernel));
+    kernel->row = arrange_space(kernel, all, store);
     if (kernel->row.count < 2)
         return;
 
-    struct space outer = kernel->row;
-    const int inner = outer.axes[--outer.count];
-    const int64_t length = domain->axes[inner].extent;
-    if (find_crossing(kernel, &outer, inner) < 0 &&
-        (length < SHORTEST_UNEVEN_ROW || length % USUAL_LANES == 0))
-        return;
-    outer.set &= ~AXIS_BIT(inner);
-    outer.points /= length;
-    EACH_AXIS(axis, outer.set)
-        domain->axes[axis].role = AXIS_KEPT;
-    kernel->kept = outer;
-    kernel->row = (struct space){1, {inner}, AXIS_BIT(inner), length};
-}
-
-/* Then threads are best laid along the kept axes: each holds its vector, and all read the row
- * together. */
-static bool is_pairwise(const struct kernel *kernel)
-{
-    bool has_vector = false;
-    for (int id = 0; id < kernel->value_count; id++)
-        has_vector |= kernel_is_standing_vector(kernel, &kernel->values[id]);
     struct access access;
     for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
-        if (access.axes & kernel->row.set && access.axes & kernel->kept.set)
-            return false;
-    return has_vector && kernel->kept.points >= FEWEST_PAIRWISE_ROWS &&
-           !kernel_has(kernel, VALUE_SCAN);
+        if (is_large(kernel, &access) && arrange_crossing(kernel, store, access.index))
+            return;
+    const int inner = space_innermost(&kernel->row);
+    const int64_t length = domain->axes[inner].extent;
+    if (length >= SHORTEST_UNEVEN_ROW && length % USUAL_LANES != 0)
+        divide_row(kernel, AXIS_BIT(inner), store, store);
+}
+
+/* A kept axis along which large data is contiguous that is not along the row; or -1. Both are long
+ * enough to make tiles of. */
+static int find_crossing(const struct kernel *kernel)
+{
+    const struct axis *axes = kernel->domain.axes;
+    const int inner = space_innermost(&kernel->row);
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
+        if (llabs(access.index->strides[inner]) < SHORTEST_TILED_AXIS ||
+            axes[inner].extent < SHORTEST_TILED_AXIS)
+            continue;
+        EACH_AXIS(axis, kernel->kept.set)
+            if (llabs(access.index->strides[axis]) == 1 && axes[axis].extent >= SHORTEST_TILED_AXIS)
+                return axis;
+    }
+    return -1;
 }
 
 static void arrange_reductions(struct kernel *kernel)
 {
-    const struct index *leader = leading_index(kernel);
-    kernel->kept = arrange_space(kernel, AXIS_KEPT, leader);
-    kernel->row = arrange_space(kernel, AXIS_ROW, leader);
+    const struct domain *domain = &kernel->domain;
+    const struct index *leader = kernel_leading_access(kernel).index;
+    kernel->kept = arrange_space(kernel, domain_axes(domain, AXIS_KEPT), leader);
+    kernel->row = arrange_space(kernel, domain_axes(domain, AXIS_ROW), leader);
     kernel->kept_is_contiguous =
         innermost_reach(&kernel->kept, leader) < innermost_reach(&kernel->row, leader);
+    if (kernel->kept_is_contiguous || kernel_count_passes(kernel) > 1 ||
+        domain_axes(domain, AXIS_SERIAL))
+        return;
+
+    const int crossing = find_crossing(kernel);
+    kernel->is_transposed = crossing >= 0;
+    if (kernel->is_transposed)
+        space_move_to_end(&kernel->kept, domain, crossing);
 }
 
-static void arrange(struct kernel *kernel)
+void arrange_kernel(struct kernel *kernel)
 {
     if (domain_axes(&kernel->domain, AXIS_ROW))
         arrange_reductions(kernel);
     else
         arrange_elements(kernel);
-    kernel->pass_count = count_passes(kernel);
-    if (kernel->pass_count > 1 || kernel->row.count == 0)
-        return;
-    kernel->is_pairwise = is_pairwise(kernel);
-    kernel->kept_is_contiguous |= kernel->is_pairwise;
-    if (kernel->kept_is_contiguous)
-        return;
-
-    const int crossing =
-        find_crossing(kernel, &kernel->kept, kernel->row.axes[kernel->row.count - 1]);
-    kernel->is_transposed = crossing >= 0;
-    if (kernel->is_transposed)
-        move_to_end(&kernel->kept, crossing);
+    kernel->pass_count = kernel_count_passes(kernel);
 }
 
 fw_status arrange_axes(struct planner *planner)
 {
-    for (size_t i = 0; i < planner->kernel_count; i++)
-        arrange(planner->kernels[i]);
+    for (size_t i = 0; i < planner->kernel_count; i++) {
+        struct kernel *kernel = planner->kernels[i];
+        arrange_kernel(kernel);
+        pairs_find(kernel);
+        pairs_turn_product(kernel, planner->limits);
+        if (kernel->paired_axes) {
+            kernel->kept_is_contiguous = true;
+            kernel->is_transposed = false;
+        }
+    }
     return FW_OK;
 }

@@ -119,3 +119,38 @@ struct index index_within(const struct domain *domain, axis_set axes)
     }
     return position;
 }
+
+void space_append(struct space *space, const struct domain *domain, int axis)
+{
+    space->axes[space->count++] = axis;
+    space->set |= AXIS_BIT(axis);
+    space->points *= domain->axes[axis].extent;
+}
+
+void space_remove(struct space *space, const struct domain *domain, int axis)
+{
+    struct space rest = {.points = 1};
+    for (int i = 0; i < space->count; i++)
+        if (space->axes[i] != axis)
+            space_append(&rest, domain, space->axes[i]);
+    *space = rest;
+}
+
+void space_move_to_end(struct space *space, const struct domain *domain, int axis)
+{
+    space_remove(space, domain, axis);
+    space_append(space, domain, axis);
+}
+
+bool index_is_linear(const struct domain *domain, const struct index *index,
+                     const struct space *space, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const int axis = space->axes[i];
+        if (index_is_irregular(domain, index, axis) ||
+            (i > 0 && index->strides[space->axes[i - 1]] !=
+                          index->strides[axis] * domain->axes[axis].extent))
+            return false;
+    }
+    return true;
+}

@@ -85,3 +85,25 @@ bool index_is_irregular(const struct domain *domain, const struct index *index, 
 
 /* The C-order position within `axes`. */
 struct index index_within(const struct domain *domain, axis_set axes);
+
+/* The axes of one role, outermost first, walked as one flat range. */
+struct space {
+    int count;
+    int axes[DOMAIN_MAX_AXES];
+    axis_set set;
+    int64_t points;
+};
+
+static inline int space_innermost(const struct space *space)
+{
+    return space->axes[space->count - 1];
+}
+
+void space_append(struct space *space, const struct domain *domain, int axis);
+void space_remove(struct space *space, const struct domain *domain, int axis);
+void space_move_to_end(struct space *space, const struct domain *domain, int axis);
+
+/* Whether the index moves by one stride, that of the innermost, all along the `count` outermost
+ * axes of the space. */
+bool index_is_linear(const struct domain *domain, const struct index *index,
+                     const struct space *space, int count);

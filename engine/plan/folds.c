@@ -1,4 +1,3 @@
-#include "engine/codegen/schedule.h"
 #include "engine/plan/fuser.h"
 
 static bool extents_match(const struct domain *domain, axis_set axes, const struct node *reduction)
@@ -13,7 +12,7 @@ static bool extents_match(const struct domain *domain, axis_set axes, const stru
     return reduced < 0;
 }
 
-static int64_t reduction_length(const struct node *reduction)
+int64_t folds_length(const struct node *reduction)
 {
     return shape_count(&reduction->args[0]->type.shape) / shape_count(&reduction->type.shape);
 }
@@ -35,15 +34,21 @@ static bool would_repeat(const struct domain *domain, axis_set axes, const struc
     return domain_points(domain, axes) > (double)shape_count(&node->type.shape);
 }
 
-/* Whether one kernel should both reduce a row and then pass over it again. */
-static bool should_chain(const struct fuser *fuser, axis_set kept, const struct node *reduction)
+enum row_fit folds_fit(const struct device_limits *limits, double rows,
+                       const struct node *reduction)
 {
     const struct shape *operand = &reduction->args[0]->type.shape;
     int64_t last = operand->rank - 1;
     while (operand->sizes[last] == 1)
         last--;
-    return schedule_suits_chain(fuser->planner->limits, domain_points(&fuser->group->domain, kept),
-                                (double)reduction_length(reduction), reduction->axes >> last & 1);
+    return schedule_fit(limits, rows, (double)folds_length(reduction), reduction->axes >> last & 1);
+}
+
+/* Whether one kernel should both reduce a row and then pass over it again. */
+static bool should_chain(const struct fuser *fuser, axis_set kept, const struct node *reduction)
+{
+    const double rows = domain_points(&fuser->group->domain, kept);
+    return folds_fit(fuser->planner->limits, rows, reduction) != ROW_NEEDS_SPLITTING;
 }
 
 /* A group's first reduction decides its row: new axes if the result is used once, or else the axes
@@ -71,7 +76,8 @@ static axis_set open_serial(struct fuser *fuser, const struct node *reduction, a
     const bool is_pairwise =
         context & domain_axes(domain, AXIS_ROW) &&
         shape_count(&reduction->type.shape) > fuser->facts[reduction->id].largest_source;
-    if (reduction_length(reduction) > KERNEL_SHORT_REDUCTION && !is_pairwise)
+    if (reduction->kind == NODE_CENTERED_SUM ||
+        (folds_length(reduction) > KERNEL_SHORT_REDUCTION && !is_pairwise))
         return 0;
     const axis_set axes = add_axes(domain, AXIS_SERIAL, reduction);
     EACH_AXIS(axis, axes)
@@ -93,9 +99,10 @@ axis_set folds_place_reduction(struct fuser *fuser, const struct use *use)
     const axis_set context = domain_context(domain, varying);
     if (would_repeat(domain, context, node))
         return 0;
+    const bool is_passed_again = use->is_in_row || index_axes(domain, &fuser->group->offset) & row;
     if (!(context & row) && !(context & domain_axes(domain, AXIS_SERIAL)) &&
         extents_match(domain, row, node))
-        return !use->is_in_row || should_chain(fuser, context, node) ? row : 0;
+        return !is_passed_again || should_chain(fuser, context, node) ? row : 0;
     return open_serial(fuser, node, context);
 }
 

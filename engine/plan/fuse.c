@@ -19,10 +19,7 @@ static fw_status add_group(struct fuser *fuser, const struct node *stored, struc
     group->domain.arena = fuser->arena;
     fuser->group = group;
     group_gather(fuser, piece, strides);
-    if (group->domain.out_of_memory)
-        return error_no_memory(planner->error);
-    repeats_mark(fuser);
-    return FW_OK;
+    return group->domain.out_of_memory ? error_no_memory(planner->error) : FW_OK;
 }
 
 /* Each part of a concatenation is written in place, by a group of its own. A concatenation within
@@ -76,9 +73,11 @@ static fw_status form_groups(struct fuser *fuser)
     return FW_OK;
 }
 
-static void gather_facts(const struct graph *graph, struct node_facts *facts)
+struct node_facts *fuser_gather_facts(struct planner *planner)
 {
-    for (size_t id = 0; id < graph->node_count; id++) {
+    const struct graph *graph = &planner->graph;
+    struct node_facts *facts = ARENA_NEW(&planner->scratch, struct node_facts, graph->node_count);
+    for (size_t id = 0; facts && id < graph->node_count; id++) {
         const struct node *node = graph->nodes[id];
         if (node->kind == NODE_INPUT)
             facts[id].largest_source = shape_count(&node->type.shape);
@@ -88,6 +87,7 @@ static void gather_facts(const struct graph *graph, struct node_facts *facts)
             operand->users++;
         }
     }
+    return facts;
 }
 
 /* Cuts below a repeated node may be needless now, so all others are decided afresh. Changes nothing
@@ -108,13 +108,14 @@ fw_status fuse_nodes(struct planner *planner)
     struct fuser fuser = {
         .planner = planner,
         .arena = &planner->group_arena,
-        .facts = ARENA_NEW(&planner->scratch, struct node_facts, planner->graph.node_count),
+        .facts = fuser_gather_facts(planner),
     };
     if (!fuser.facts)
         return error_no_memory(planner->error);
-    gather_facts(&planner->graph, fuser.facts);
 
     TRY(form_groups(&fuser));
+    for (size_t i = 0; i < planner->group_count; i++)
+        repeats_mark(&fuser, planner->groups[i]);
     if (cut_only_repeats(&fuser))
         TRY(form_groups(&fuser));
 

@@ -2,6 +2,7 @@
  * whether a reduction or a scan can join, and repeats.c whether a broadcast should. */
 #pragma once
 
+#include "engine/codegen/schedule.h"
 #include "engine/plan/passes.h"
 
 struct node_facts {
@@ -23,6 +24,9 @@ struct fuser {
     int cost;
 };
 
+/* By node id, with nothing cut yet. NULL when out of memory. */
+struct node_facts *fuser_gather_facts(struct planner *planner);
+
 /* Whether the node is cut, and `target` is not the temporary that holds it. */
 static inline bool fuser_must_load(const struct fuser *fuser, const struct node *node,
                                    struct place target)
@@ -40,11 +44,18 @@ struct piece {
 /* Fills `fuser->group`, whose target has these strides. */
 void group_gather(struct fuser *fuser, struct piece piece, const int64_t *strides);
 
+/* How many elements make one result of a reduction. */
+int64_t folds_length(const struct node *reduction);
+
+/* How that many `rows` of the reduction would fare in a kernel that passes over them again. */
+enum row_fit folds_fit(const struct device_limits *limits, double rows,
+                       const struct node *reduction);
+
 /* The axes that a reduction runs along in the group, or none if it must be cut. */
 axis_set folds_place_reduction(struct fuser *fuser, const struct use *use);
 
 /* Makes the scan's axis the group's row. False if it must be cut. */
 bool folds_place_scan(struct fuser *fuser, const struct use *use);
 
-/* Sets `is_repeated` for nodes of the finished group. */
-void repeats_mark(struct fuser *fuser);
+/* Sets `is_repeated` for nodes of a finished group. */
+void repeats_mark(struct fuser *fuser, const struct group *group);

@@ -74,7 +74,8 @@ static bool expand_reduction(struct fuser *fuser, struct use *use)
     use->reduced = reduced;
     if (node->kind == NODE_ARG_REDUCE)
         use->index = keep_index(fuser, index_within(domain, reduced));
-    use->args[0] = demand(fuser, node->args[0], at, true);
+    for (int i = 0; i < node_arg_count(node); i++)
+        use->args[i] = demand(fuser, node->args[i], at, true);
     return true;
 }
 
@@ -113,7 +114,8 @@ static bool expand(struct fuser *fuser, struct use *use)
         return false;
     if (node_is_view(node))
         return expand_view(fuser, use);
-    if (node->kind == NODE_REDUCE || node->kind == NODE_ARG_REDUCE)
+    if (node->kind == NODE_REDUCE || node->kind == NODE_ARG_REDUCE ||
+        node->kind == NODE_CENTERED_SUM)
         return expand_reduction(fuser, use);
 
     if (node->kind == NODE_SCAN && !folds_place_scan(fuser, use))

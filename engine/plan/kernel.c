@@ -20,17 +20,15 @@ int kernel_add_buffer(struct kernel *kernel, struct kernel_buffer buffer)
 {
     if (kernel->domain.out_of_memory)
         return 0;
-    for (int i = 0; i < kernel->buffer_count; i++) {
-        const struct place *known = &kernel->buffers[i].place;
-        if (known->kind == buffer.place.kind && known->at == buffer.place.at)
+    for (int i = 0; i < kernel->buffer_count; i++)
+        if (place_equal(kernel->buffers[i].place, buffer.place))
             return i;
-    }
     kernel->buffers =
         append(kernel, kernel->buffers, &kernel->buffer_count, &buffer, sizeof buffer);
     return kernel->buffer_count - 1;
 }
 
-static const struct index *add_index(struct kernel *kernel, const struct index *index)
+const struct index *kernel_add_index(struct kernel *kernel, const struct index *index)
 {
     if (kernel->domain.out_of_memory)
         return NULL;
@@ -145,7 +143,36 @@ const struct index *import_index(struct import *import, const struct index *inde
     if (!index)
         return NULL;
     const struct index mapped = map_index(import, index);
-    return add_index(import->kernel, &mapped);
+    return kernel_add_index(import->kernel, &mapped);
+}
+
+int import_value(struct import *import, const struct kernel *from, struct value value)
+{
+    if (value_has_buffer(&value))
+        value.buffer = kernel_add_buffer(import->kernel, from->buffers[value.buffer]);
+    value.index = import_index(import, value.index);
+    value.reduced = import_axes(import, value.reduced);
+    return kernel_add_value(import->kernel, value);
+}
+
+void import_store(struct import *import, const struct kernel *from, const struct store *store,
+                  int value)
+{
+    const int buffer = kernel_add_buffer(import->kernel, from->buffers[store->buffer]);
+    const struct index *index = import_index(import, store->index);
+    kernel_add_store(import->kernel,
+                     (struct store){.value = value, .buffer = buffer, .index = index});
+}
+
+int kernel_count_passes(const struct kernel *kernel)
+{
+    int count = 0;
+    for (int i = 0; i < kernel->store_count; i++) {
+        const struct store *store = &kernel->stores[i];
+        const bool is_in_pass = kernel_store_scope(kernel, store) == SCOPE_ELEMENT;
+        count = MAX(count, kernel->values[store->value].pass + is_in_pass);
+    }
+    return count;
 }
 
 bool kernel_has(const struct kernel *kernel, enum value_kind kind)
@@ -163,7 +190,8 @@ bool value_has_buffer(const struct value *value)
 
 bool value_is_reduction(const struct value *value)
 {
-    return value->kind == VALUE_REDUCE || value->kind == VALUE_ARG_REDUCE;
+    return value->kind == VALUE_REDUCE || value->kind == VALUE_ARG_REDUCE ||
+           value->kind == VALUE_CENTERED_SUM;
 }
 
 bool kernel_is_row_reduction(const struct kernel *kernel, const struct value *value)
@@ -188,16 +216,9 @@ enum scope kernel_store_scope(const struct kernel *kernel, const struct store *s
     return kernel_scope(kernel, index_axes(&kernel->domain, store->index));
 }
 
-bool kernel_is_standing_vector(const struct kernel *kernel, const struct value *value)
+bool kernel_is_paired(const struct kernel *kernel, const struct value *value)
 {
-    const struct domain *domain = &kernel->domain;
-    const int axis = domain_innermost_serial(domain, value->axes);
-    if (value->kind != VALUE_LOAD || axis < 0)
-        return false;
-    const axis_set row = domain_axes(domain, AXIS_ROW);
-    const axis_set loops = domain->axes[axis].context & ~domain_axes(domain, AXIS_KEPT);
-    return !(value->axes & row) && loops == (row | AXIS_BIT(axis)) &&
-           domain->axes[axis].extent <= KERNEL_SHORT_REDUCTION;
+    return kernel->paired_axes & value->reduced;
 }
 
 int value_cost(const struct value *value)
@@ -205,6 +226,15 @@ int value_cost(const struct value *value)
     if (value->kind == VALUE_SCAN)
         return KERNEL_SCAN_COST;
     return value->kind == VALUE_APPLY ? op_table[value->op].cost : value->kind != VALUE_CONSTANT;
+}
+
+int kernel_cost(const struct kernel *kernel)
+{
+    const int overhead = KERNEL_VALUE_COST + kernel->domain.count;
+    int cost = kernel->store_count * overhead;
+    for (int i = 0; i < kernel->value_count; i++)
+        cost += overhead + value_cost(&kernel->values[i]);
+    return cost;
 }
 
 static struct access describe_access(const struct kernel *kernel, int buffer,
@@ -218,6 +248,22 @@ static struct access describe_access(const struct kernel *kernel, int buffer,
     const double points = domain_points(&kernel->domain, access.axes);
     access.size_bytes =
         MIN(points, (double)access.buffer->count) * (double)fw_dtype_size(access.buffer->dtype);
+    return access;
+}
+
+struct access kernel_load_access(const struct kernel *kernel, const struct value *load)
+{
+    struct access access = describe_access(kernel, load->buffer, load->index, load->axes);
+    access.is_gather = load->kind == VALUE_GATHER;
+    return access;
+}
+
+struct access kernel_store_access(const struct kernel *kernel, const struct store *store)
+{
+    const axis_set axes = index_axes(&kernel->domain, store->index);
+    struct access access = describe_access(kernel, store->buffer, store->index, axes);
+    access.is_store = true;
+    access.folds = store->folds;
     return access;
 }
 
@@ -235,20 +281,30 @@ static bool gathers_runs(const struct kernel *kernel, const struct value *value)
 bool kernel_next_access(const struct kernel *kernel, int *cursor, struct access *access)
 {
     if (*cursor < kernel->store_count) {
-        const struct store *store = &kernel->stores[(*cursor)++];
-        const axis_set axes = index_axes(&kernel->domain, store->index);
-        *access = describe_access(kernel, store->buffer, store->index, axes);
-        access->is_store = true;
+        *access = kernel_store_access(kernel, &kernel->stores[(*cursor)++]);
         return true;
     }
     while (*cursor < kernel->store_count + kernel->value_count) {
         const struct value *value = &kernel->values[(*cursor)++ - kernel->store_count];
         if (value->kind == VALUE_LOAD || gathers_runs(kernel, value)) {
-            *access = describe_access(kernel, value->buffer, value->index, value->axes);
+            *access = kernel_load_access(kernel, value);
             return true;
         }
     }
     return false;
+}
+
+struct access kernel_leading_access(const struct kernel *kernel)
+{
+    const axis_set row = domain_axes(&kernel->domain, AXIS_ROW);
+    struct access leader = {0};
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
+        const int advantage = !!(access.axes & row) - !!(leader.axes & row);
+        if (advantage > 0 || (advantage == 0 && access.size_bytes > leader.size_bytes))
+            leader = access;
+    }
+    return leader;
 }
 
 struct buffer_name kernel_buffer_name(const struct kernel *kernel, int buffer)

@@ -22,7 +22,11 @@
  * memory. */
 #define KERNEL_SHORT_REDUCTION 32
 
-/* Until the workspace is laid out, a temporary's `at` is the id of its node. */
+/* Each paired load takes a panel of shared memory. */
+#define KERNEL_MOST_PAIRED_AXES 2
+#define KERNEL_MOST_PAIRED_LOADS 4
+
+/* Until the workspace is laid out, a temporary's `at` is its number: most often its node's id. */
 struct kernel_buffer {
     struct place place;
     fw_dtype dtype;
@@ -37,11 +41,12 @@ struct value {
         VALUE_APPLY,
         VALUE_CONVERT,
         VALUE_SELECT,
-        VALUE_REDUCE,     /* Along `reduced`: the whole row, or serial axes of its own. */
-        VALUE_ARG_REDUCE, /* The same, giving `index` at the first extreme. */
-        VALUE_SCAN,       /* The fold so far along the row, which has one axis. */
-        VALUE_CHECK,      /* As NODE_CHECK. It reports check number `argument` in `buffer`. */
-        VALUE_GATHER,     /* `buffer` at `index` plus args[0]. */
+        VALUE_REDUCE,       /* Along `reduced`: the whole row, or serial axes of its own. */
+        VALUE_ARG_REDUCE,   /* The same, giving `index` at the first extreme. */
+        VALUE_CENTERED_SUM, /* As NODE_CENTERED_SUM, along the row. */
+        VALUE_SCAN,         /* The fold so far along the row, which has one axis. */
+        VALUE_CHECK,        /* As NODE_CHECK. It reports check number `argument` in `buffer`. */
+        VALUE_GATHER,       /* `buffer` at `index` plus args[0]. */
     } kind;
     enum op op;
     fw_dtype dtype; /* Never a 16-bit float. */
@@ -62,14 +67,8 @@ struct store {
     int value;
     int buffer;
     const struct index *index;
-};
-
-/* The axes of one role, outermost first, walked as one flat range. */
-struct space {
-    int count;
-    int axes[DOMAIN_MAX_AXES];
-    axis_set set;
-    int64_t points;
+    bool folds; /* The kept points of one strip share an element, and `fold` joins their values. */
+    enum op fold;
 };
 
 struct kernel {
@@ -89,12 +88,14 @@ struct kernel {
     struct space row;
     bool kept_is_contiguous; /* Rather than the row, in the data that matters most. */
     bool is_transposed;      /* Other large data is contiguous along the innermost kept axis. */
-    bool
-        is_pairwise; /* Short vectors, one for each kept point, meet each of those along the row. */
+    axis_set paired_axes;    /* Serial, and they join a kept point's vector with a row point's. */
     int pass_count;
+
+    int strip_width; /* In kept points, if any store folds. */
 };
 
 /* Each finds an equal item or else adds one. They do nothing once `domain.out_of_memory` is set. */
+const struct index *kernel_add_index(struct kernel *kernel, const struct index *index);
 int kernel_add_buffer(struct kernel *kernel, struct kernel_buffer buffer);
 int kernel_add_value(struct kernel *kernel, struct value value);
 void kernel_add_store(struct kernel *kernel, struct store store);
@@ -116,6 +117,13 @@ void import_begin(struct import *import);
 axis_set import_axes(const struct import *import, axis_set axes);
 const struct index *import_index(struct import *import, const struct index *index);
 
+/* These come from the kernel `from`, but their operands have moved already. */
+int import_value(struct import *import, const struct kernel *from, struct value value);
+void import_store(struct import *import, const struct kernel *from, const struct store *store,
+                  int value);
+
+int kernel_count_passes(const struct kernel *kernel);
+
 bool kernel_has(const struct kernel *kernel, enum value_kind kind);
 bool value_has_buffer(const struct value *value);
 bool value_is_reduction(const struct value *value);
@@ -131,11 +139,14 @@ enum scope {
 enum scope kernel_scope(const struct kernel *kernel, axis_set axes);
 enum scope kernel_store_scope(const struct kernel *kernel, const struct store *store);
 
-/* Whether the value loads one short vector that stays the same all along the row. */
-bool kernel_is_standing_vector(const struct kernel *kernel, const struct value *value);
+/* Whether the value is a reduction along a paired axis. */
+bool kernel_is_paired(const struct kernel *kernel, const struct value *value);
 
 /* What computing the value once costs. */
 int value_cost(const struct value *value);
+
+/* To compare with KERNEL_MAX_COST. */
+int kernel_cost(const struct kernel *kernel);
 
 /* A store, a load, or a gather of whole runs of elements. */
 struct access {
@@ -144,10 +155,19 @@ struct access {
     axis_set axes;
     double size_bytes; /* How much of the buffer it covers. */
     bool is_store;
+    bool is_gather;
+    bool folds;
 };
+
+struct access kernel_load_access(const struct kernel *kernel, const struct value *load);
+struct access kernel_store_access(const struct kernel *kernel, const struct store *store);
 
 /* Visits stores, then loads: start `*cursor` at 0 and call until false. */
 bool kernel_next_access(const struct kernel *kernel, int *cursor, struct access *access);
+
+/* The largest access along the row, or else of all. A store wins a tie, because scattered writes
+ * cost more than scattered reads. */
+struct access kernel_leading_access(const struct kernel *kernel);
 
 struct buffer_name {
     char text[16];

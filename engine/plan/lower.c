@@ -62,6 +62,9 @@ static int lower_use(struct import *import, const struct use *use)
     case NODE_ARG_REDUCE:
         value.kind = VALUE_ARG_REDUCE;
         break;
+    case NODE_CENTERED_SUM:
+        value.kind = VALUE_CENTERED_SUM;
+        break;
     case NODE_SCAN:
         value.kind = VALUE_SCAN;
         break;
@@ -94,8 +97,9 @@ static void lower_group(struct kernel *kernel, const struct group *group)
     for (int i = group->use_count - 1; i >= 0; i--)
         group->uses[i]->value = lower_use(&import, group->uses[i]);
     const int buffer = add_buffer(kernel, group->stored, group->target);
-    kernel_add_store(kernel, (struct store){group->uses[0]->value, buffer,
-                                            import_index(&import, &group->offset)});
+    kernel_add_store(kernel, (struct store){.value = group->uses[0]->value,
+                                            .buffer = buffer,
+                                            .index = import_index(&import, &group->offset)});
 }
 
 /* `levels` has, by node id, the level from which a temporary can be loaded. */
@@ -118,6 +122,7 @@ fw_status lower_groups(struct planner *planner)
     if (!levels || !planner->kernels)
         return error_no_memory(planner->error);
 
+    planner->temporary_count = planner->graph.node_count;
     for (size_t i = planner->group_count; i-- > 0;) {
         struct kernel *kernel = ARENA_NEW(arena, struct kernel, 1);
         if (!kernel)

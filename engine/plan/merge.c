@@ -7,15 +7,6 @@
 /* How many earlier kernels a guest tries, which keeps the pass linear. */
 #define HOSTS_TRIED 16
 
-static int total_cost(const struct kernel *kernel)
-{
-    const int overhead = KERNEL_VALUE_COST + kernel->domain.count;
-    int cost = kernel->store_count * overhead;
-    for (int i = 0; i < kernel->value_count; i++)
-        cost += overhead + value_cost(&kernel->values[i]);
-    return cost;
-}
-
 /* Pairs each of the guest's `axes` with one of `candidates` that has the same extent, and the same
  * stride in the shared load. Any pairing would be correct; this one makes the two loads equal. */
 static bool pair_axes(struct import *import, axis_set axes, const struct index *guest_load,
@@ -55,8 +46,7 @@ static bool align_on_shared_load(struct import *import, const struct kernel *gue
     struct access theirs;
     for (int i = 0; kernel_next_access(guest, &i, &ours);) {
         for (int j = 0; !ours.is_store && kernel_next_access(import->kernel, &j, &theirs);) {
-            if (ours.buffer->place.kind == theirs.buffer->place.kind &&
-                ours.buffer->place.at == theirs.buffer->place.at &&
+            if (place_equal(ours.buffer->place, theirs.buffer->place) &&
                 align(import, ours.index, theirs.index))
                 return true;
         }
@@ -67,24 +57,15 @@ static bool align_on_shared_load(struct import *import, const struct kernel *gue
 /* `moved` has room for one id for each of the guest's values. */
 static void move_values(struct import *import, const struct kernel *guest, int *moved)
 {
-    struct kernel *host = import->kernel;
     import_begin(import);
     for (int id = 0; id < guest->value_count; id++) {
         struct value value = guest->values[id];
         for (int i = 0; i < value.arg_count; i++)
             value.args[i] = moved[value.args[i]];
-        if (value_has_buffer(&value))
-            value.buffer = kernel_add_buffer(host, guest->buffers[value.buffer]);
-        value.index = import_index(import, value.index);
-        value.reduced = import_axes(import, value.reduced);
-        moved[id] = kernel_add_value(host, value);
+        moved[id] = import_value(import, guest, value);
     }
-    for (int i = 0; i < guest->store_count; i++) {
-        const struct store *store = &guest->stores[i];
-        const int buffer = kernel_add_buffer(host, guest->buffers[store->buffer]);
-        kernel_add_store(
-            host, (struct store){moved[store->value], buffer, import_index(import, store->index)});
-    }
+    for (int i = 0; i < guest->store_count; i++)
+        import_store(import, guest, &guest->stores[i], moved[guest->stores[i].value]);
 }
 
 static bool has_room(const struct kernel *host, const struct kernel *guest)
@@ -92,7 +73,7 @@ static bool has_room(const struct kernel *host, const struct kernel *guest)
     const axis_set own_axes =
         domain_axes(&guest->domain, AXIS_SERIAL) | domain_axes(&guest->domain, AXIS_DERIVED);
     return host->domain.count + __builtin_popcount(own_axes) <= DOMAIN_MAX_AXES &&
-           total_cost(host) + total_cost(guest) <= KERNEL_MAX_COST;
+           kernel_cost(host) + kernel_cost(guest) <= KERNEL_MAX_COST;
 }
 
 /* Moves the guest into one of the planner's kernels so far, or else adds it to them. */

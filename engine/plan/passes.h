@@ -41,7 +41,11 @@ struct planner {
     size_t group_count;
     struct kernel **kernels; /* In the order to run them. */
     size_t kernel_count;
+    size_t temporary_count; /* Each node has a number for one, and passes may add more. */
 };
+
+/* Turns sums that would wait for a mean or a maximum of a long row into centered sums. */
+fw_status center_sums(struct planner *planner);
 
 /* Chooses which nodes reach memory, and gathers for each what is computed on the way there. */
 fw_status fuse_nodes(struct planner *planner);
@@ -54,9 +58,21 @@ fw_status merge_siblings(struct planner *planner);
 
 /* Orders each kernel's axes as its data lies in memory, and joins those that are contiguous. */
 fw_status arrange_axes(struct planner *planner);
+void arrange_kernel(struct kernel *kernel);
+
+/* Parts of that. The first sets `paired_axes`. The second makes a lone reduction over all pairs,
+ * such as a matrix product, serial, so that it can be paired. */
+void pairs_find(struct kernel *kernel);
+void pairs_turn_product(struct kernel *kernel, const struct device_limits *limits);
+
+/* Lets reductions along the two axes of the same data read it once. */
+fw_status share_margins(struct planner *planner);
 
 /* Gives each temporary an offset, sharing space between those that are never alive together. */
 fw_status lay_out_workspace(struct planner *planner);
+
+/* The same kernel with plain reductions for its centered sums. NULL when out of memory. */
+const struct kernel *spell_out_centered_sums(struct planner *planner, const struct kernel *kernel);
 
 #define error_too_large(error) \
     error_set(error, FW_RESOURCE_EXHAUSTED, "the request needs more than 2^63 bytes of memory")

@@ -79,7 +79,7 @@ static void note_input_uses(struct plan *plan, const struct kernel *kernel,
         const double reads =
             domain_points(&kernel->domain, domain_context(&kernel->domain, access.axes));
         const bool is_once = input->use == INPUT_UNUSED && reads <= (double)access.buffer->count &&
-                             (kernel->pass_count <= 1 || schedule->holds_row);
+                             (kernel->pass_count <= 1 || schedule->has_one_tile);
         input->use = is_once ? INPUT_READ_ONCE : INPUT_READ_OFTEN;
     }
     for (int id = 0; id < kernel->value_count; id++) {
@@ -97,15 +97,19 @@ static fw_status emit_steps(struct planner *planner)
     if (!plan->steps)
         return error_no_memory(planner->error);
 
-    /* Partial results last for one step, so all steps keep theirs just past the temporaries. */
-    const size_t partials_at = plan->workspace_bytes;
+    /* What blocks tell each other lasts for one step, so all keep it just past the temporaries. */
+    const size_t scratch_at = plan->workspace_bytes;
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct kernel *kernel = planner->kernels[i];
         struct schedule schedule;
         TRY(schedule_choose(&schedule, kernel, planner->limits, planner->error));
-        TRY(emit_step(&plan->steps[i], kernel, &schedule, partials_at, &plan->arena,
+        TRY(emit_step(&plan->steps[i], kernel, &schedule, scratch_at, &plan->arena,
                       planner->error));
-        plan->workspace_bytes = MAX(plan->workspace_bytes, partials_at + schedule.partials_bytes);
+        plan->workspace_bytes = MAX(plan->workspace_bytes,
+                                    scratch_at + schedule.ledger_bytes + schedule.partials_bytes);
+        plan->steps[i].kernel = spell_out_centered_sums(planner, kernel);
+        if (!plan->steps[i].kernel)
+            return error_no_memory(planner->error);
         note_input_uses(plan, kernel, &schedule);
     }
     return FW_OK;
@@ -129,10 +133,20 @@ fw_status plan_build(struct plan *plan, const struct program *program,
                      const struct device_limits *limits, fw_error *error)
 {
     static fw_status (*const passes[])(struct planner *) = {
-        translate_program, describe_operands, keep_tables,  fuse_nodes,
-        lower_groups,      merge_siblings,    arrange_axes, /* After merging, which needs axes as
-                                                               the tensors have them. */
-        lay_out_workspace, emit_steps,        total_memory,
+        /* clang-format off */
+        translate_program,
+        describe_operands,
+        keep_tables,
+        center_sums,
+        fuse_nodes,
+        lower_groups,
+        merge_siblings,
+        arrange_axes, /* After merging, which needs axes as the tensors have them. */
+        share_margins,
+        lay_out_workspace,
+        emit_steps,
+        total_memory,
+        /* clang-format on */
     };
 
     *plan = (struct plan){0};

@@ -15,6 +15,8 @@
  * as zeros and kernels leave it so; steps that never overlap can share one. */
 #define PLAN_COUNTERS 4096
 
+#define WARP_THREADS 32
+
 #define PLAN_KERNEL_NAME "fused"
 #define PLAN_MAX_ARGUMENT_BYTES 32764
 
@@ -42,6 +44,11 @@ struct place {
     size_t at; /* The input's or output's position, or a byte offset into the workspace. */
 };
 
+static inline bool place_equal(struct place a, struct place b)
+{
+    return a.kind == b.kind && a.at == b.at;
+}
+
 /* One launch, on a one-dimensional grid with no dynamic shared memory. The kernel's only parameter
  * is a struct of `argument_bytes`, which step_bind fills. */
 struct step {
@@ -51,6 +58,11 @@ struct step {
     uint32_t blocks;
     uint32_t threads;
     uint32_t cluster_blocks; /* How many adjacent blocks run together. The source says so too. */
+
+    /* A part of the workspace that must be zeros at the launch. Blocks leave word there for those
+     * after them, so they must also start in order. */
+    size_t ledger_at;
+    size_t ledger_bytes;
 
     const struct place *places;
     size_t place_count;

@@ -37,14 +37,14 @@ void kernel_print_constant(const struct value *constant, struct buffer *out)
     }
 }
 
-static const char *reduction_name(const struct value *value)
+static const char *fold_name(enum op fold)
 {
     static const char *const names[OP_COUNT] = {
         [OP_ADD] = "sum",         [OP_MULTIPLY] = "prod",   [OP_MINIMUM] = "min",
         [OP_MAXIMUM] = "max",     [OP_BITWISE_AND] = "and", [OP_BITWISE_OR] = "or",
         [OP_BITWISE_XOR] = "xor",
     };
-    return names[value->op];
+    return names[fold];
 }
 
 static void print_operand(const struct printer *printer, int id, bool needs_parentheses);
@@ -89,7 +89,10 @@ static void print_formula(const struct printer *printer, int id)
                       value->kind == VALUE_REDUCE ? ""
                       : value->kind == VALUE_SCAN ? "cum"
                                                   : "arg");
-        print_call(printer, reduction_name(value), value);
+        print_call(printer, fold_name(value->op), value);
+        return;
+    case VALUE_CENTERED_SUM:
+        print_call(printer, value->op == OP_EXP ? "sum_exp_from_max" : "comoment", value);
         return;
     case VALUE_CHECK:
         print_call(printer, "checked", value);
@@ -158,9 +161,11 @@ void kernel_print(const struct kernel *kernel, const char *prefix, struct buffer
         }
     }
     for (int i = 0; i < kernel->store_count; i++) {
-        buffer_printf(out, "%s%s = ", prefix,
-                      kernel_buffer_name(kernel, kernel->stores[i].buffer).text);
-        print_operand(&printer, kernel->stores[i].value, false);
+        const struct store *store = &kernel->stores[i];
+        buffer_printf(out, "%s%s = ", prefix, kernel_buffer_name(kernel, store->buffer).text);
+        if (store->folds)
+            buffer_printf(out, "%s of strips of ", fold_name(store->fold));
+        print_operand(&printer, store->value, false);
         buffer_printf(out, "\n");
     }
     free(printer.notes);

@@ -7,9 +7,9 @@
 /* With fewer points, another launch takes longer than the repeats do. */
 #define FEWEST_POINTS 0x1p20
 
-static bool is_repeated(const struct fuser *fuser, const struct use *use)
+static bool is_repeated(const struct fuser *fuser, const struct domain *domain,
+                        const struct use *use)
 {
-    const struct domain *domain = &fuser->group->domain;
     const struct shape *shape = &use->node->type.shape;
     axis_set varying = 0;
     for (int i = 0; i < shape->rank; i++)
@@ -32,14 +32,14 @@ static bool has_expensive_work(const struct use *use)
     return has_any;
 }
 
-void repeats_mark(struct fuser *fuser)
+void repeats_mark(struct fuser *fuser, const struct group *group)
 {
-    const struct group *group = fuser->group;
     for (int i = group->use_count - 1; i >= 0; i--) {
         struct use *use = group->uses[i];
         const struct use *operand = use->args[0];
         use->is_expensive = has_expensive_work(use);
-        if (use->node->kind == NODE_BROADCAST && use->is_expensive && is_repeated(fuser, operand)) {
+        if (use->node->kind == NODE_BROADCAST && use->is_expensive &&
+            is_repeated(fuser, &group->domain, operand)) {
             fuser->facts[operand->node->id].is_repeated = true;
             use->is_expensive = false;
         }

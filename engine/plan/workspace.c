@@ -30,15 +30,15 @@ static bool place_temporary(struct temporary **alive, struct temporary *temporar
 
 fw_status lay_out_workspace(struct planner *planner)
 {
-    struct temporary *by_node =
-        ARENA_NEW(&planner->scratch, struct temporary, planner->graph.node_count);
-    if (!by_node)
+    struct temporary *by_id =
+        ARENA_NEW(&planner->scratch, struct temporary, planner->temporary_count);
+    if (!by_id)
         return error_no_memory(planner->error);
     for (size_t k = 0; k < planner->kernel_count; k++) {
         const struct kernel *kernel = planner->kernels[k];
         for (int i = 0; i < kernel->buffer_count; i++)
             if (kernel->buffers[i].place.kind == PLACE_WORKSPACE)
-                by_node[kernel->buffers[i].place.at].last_kernel = k;
+                by_id[kernel->buffers[i].place.at].last_kernel = k;
     }
 
     struct plan *plan = planner->plan;
@@ -48,7 +48,7 @@ fw_status lay_out_workspace(struct planner *planner)
             struct kernel_buffer *buffer = &planner->kernels[k]->buffers[i];
             if (buffer->place.kind != PLACE_WORKSPACE)
                 continue;
-            struct temporary *temporary = &by_node[buffer->place.at];
+            struct temporary *temporary = &by_id[buffer->place.at];
             if (temporary->size_bytes == 0) {
                 const size_t size_bytes = (size_t)buffer->count * fw_dtype_size(buffer->dtype);
                 temporary->size_bytes = ROUND_UP(size_bytes, TEMPORARY_ALIGNMENT);

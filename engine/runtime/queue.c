@@ -164,6 +164,15 @@ static bool send_copy(struct queue *queue, struct task *task, size_t index)
     return true;
 }
 
+static fw_status clear_ledger(struct queue *queue, struct task *task, const struct step *step)
+{
+    if (step->ledger_bytes == 0)
+        return FW_OK;
+    queue->unmarked_commands++;
+    return functions_of(queue)->zero(queue->stream, (char *)task->work.workspace + step->ledger_at,
+                                     step->ledger_bytes, &task->error);
+}
+
 static bool send_step(struct queue *queue, struct task *task, size_t index)
 {
     const struct work *work = &task->work;
@@ -182,7 +191,8 @@ static bool send_step(struct queue *queue, struct task *task, size_t index)
         .fault = work_fault(work),
     };
     step_bind(launch.step, &memory, arguments);
-    if (functions_of(queue)->launch(queue->stream, &launch, &task->error) == FW_OK)
+    if (clear_ledger(queue, task, launch.step) == FW_OK &&
+        functions_of(queue)->launch(queue->stream, &launch, &task->error) == FW_OK)
         queue->engine->kernels_launched++;
     queue->unmarked_commands++;
     queue->position++;

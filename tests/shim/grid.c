@@ -8,7 +8,6 @@
 
 #include "common/half.h"
 
-#define WARP_THREADS 32U
 #define STACK_BYTES MIB
 
 /* Without noipa, which only GCC knows, callers would count on registers that other fibers change.
@@ -198,9 +197,10 @@ static fw_status run_cluster(const struct step *step, unsigned first, bool odd_l
 static fw_status run_blocks(const struct step *step, fw_error *error)
 {
     const bool odd_launch = grid.launches++ % 2;
+    const bool backwards = odd_launch && step->ledger_bytes == 0;
     const unsigned clusters = step->blocks / step->cluster_blocks;
     for (unsigned i = 0; i < clusters; i++)
-        TRY(run_cluster(step, in_order(i, clusters, odd_launch) * step->cluster_blocks, odd_launch,
+        TRY(run_cluster(step, in_order(i, clusters, backwards) * step->cluster_blocks, odd_launch,
                         error));
     return FW_OK;
 }

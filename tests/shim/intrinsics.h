@@ -38,6 +38,9 @@ static struct {
 #define KERNEL_ARGUMENT const
 #define BLOCK_SHARED static /* Blocks take turns only at a cluster's barrier. */
 #define UNROLL
+#define UNROLL_BY_FOUR
+#define ROLLED
+#define SELDOM_CALLED inline
 
 /* The shim puts this after each kernel's source. */
 #define EXPORT_KERNEL(name)                                                      \
@@ -64,13 +67,14 @@ DEVICE unsigned exchange_in_warp(unsigned word, int mask, int line = __builtin_L
     return shim->exchange(word, mask, line);
 }
 
-template <int Blocks> struct Courier {
+template <int Blocks, int MostWords> struct Courier {
     static void open()
     {
     }
 
     template <int Count> static void trade(int turn, unsigned (&words)[Count])
     {
+        static_assert(Count <= MostWords);
         static unsigned boxes[Blocks][Count];
         __builtin_memcpy(boxes[blockIdx.x % Blocks], words, sizeof words);
         shim->sync_cluster(2 * turn + 1);
@@ -93,6 +97,58 @@ DEVICE bool arrive(unsigned *counter, unsigned expected)
 DEVICE unsigned load_coherent(const unsigned *address)
 {
     return *address;
+}
+
+DEVICE unsigned long long load_posted(const unsigned long long *address)
+{
+    return *address;
+}
+
+DEVICE void post(unsigned long long *address, unsigned long long words)
+{
+    *address = words;
+}
+
+/* All earlier blocks have ended, so what is not there yet never will be. */
+DEVICE void keep_waiting()
+{
+    __builtin_trap();
+}
+
+DEVICE void begin_copy(void *shared, const void *global)
+{
+    struct alignas(16) Bytes {
+        char bytes[16];
+    };
+    *static_cast<Bytes *>(shared) = *static_cast<const Bytes *>(global);
+}
+
+DEVICE void end_copies()
+{
+}
+
+DEVICE unsigned shift_pair(unsigned low, unsigned high, unsigned bits)
+{
+    return ((unsigned long long)high << 32 | low) >> bits;
+}
+
+DEVICE unsigned reverse_bits(unsigned word)
+{
+    unsigned reversed = 0;
+    for (int bit = 0; bit < 32; bit++)
+        reversed |= (word >> bit & 1) << (31 - bit);
+    return reversed;
+}
+
+DEVICE int count_bits(unsigned word)
+{
+    return __builtin_popcount(word);
+}
+
+/* As far off as the GPU's may be. */
+DEVICE float rough_reciprocal(float value)
+{
+    return 0x1.000002p0F / value;
 }
 
 DEVICE unsigned multiply_high(unsigned a, unsigned b)

@@ -205,8 +205,40 @@ static void check(struct plan_fault *fault, const struct value *value, const int
 
 static const void *evaluate(struct machine *machine, int id, size_t count);
 
+/* Folds the upper half of the elements into the lower until one is left. */
+static void fold_halves(fw_dtype dtype, enum op fold, void *elements, size_t count)
+{
+    while (count > 1) {
+        const size_t folded = count / 2;
+        count -= folded;
+        elements_of(dtype)->apply(fold, elements, elements,
+                                  (char *)elements + count * fw_dtype_size(dtype), folded);
+    }
+}
+
+/* The lanes are kept points, and begin at the start of a strip. */
+static void store_strips(struct machine *machine, const struct store *store)
+{
+    const fw_dtype dtype = machine->kernel->buffers[store->buffer].dtype;
+    const size_t element_bytes = fw_dtype_size(dtype);
+    const size_t width = (size_t)machine->kernel->strip_width;
+    const char *lanes = evaluate(machine, store->value, machine->lanes);
+    const int64_t *offsets = locate_lanes(machine, store->index, machine->lanes, machine->offsets);
+    for (size_t first = 0; first < machine->lanes; first += width) {
+        const size_t count = MIN(width, machine->lanes - first);
+        memcpy(machine->staging, lanes + first * element_bytes, count * element_bytes);
+        fold_halves(dtype, store->fold, machine->staging, count);
+        lanes_scatter(machine->buffers[store->buffer], machine->staging, offsets + first,
+                      element_bytes, 1);
+    }
+}
+
 static void store(struct machine *machine, const struct store *store)
 {
+    if (store->folds) {
+        store_strips(machine, store);
+        return;
+    }
     const fw_dtype dtype = machine->kernel->buffers[store->buffer].dtype;
     const size_t element_bytes = fw_dtype_size(dtype);
     const size_t count = lanes_of(machine, index_axes(&machine->kernel->domain, store->index));
@@ -265,18 +297,16 @@ static void end_reduction(struct machine *machine, int id)
     const struct value *value = &machine->kernel->values[id];
     struct slot *slot = &machine->slots[id];
     const fw_dtype dtype = operand_dtype(machine, value);
-    const struct element_functions *functions = elements_of(dtype);
 
-    for (size_t left = lanes_of(machine, value->reduced); left > 1;) {
+    size_t left = lanes_of(machine, value->reduced);
+    if (value->kind == VALUE_REDUCE)
+        fold_halves(dtype, value->op, slot->own, left);
+    while (value->kind == VALUE_ARG_REDUCE && left > 1) {
         const size_t folded = left / 2;
         left -= folded;
-        const size_t upper_at = left * fw_dtype_size(dtype);
-        if (value->kind == VALUE_REDUCE)
-            functions->apply(value->op, slot->own, slot->own, (char *)slot->own + upper_at, folded);
-        else
-            functions->choose(value->op, slot->companion, slot->own,
-                              (char *)slot->companion + upper_at, (int64_t *)slot->own + left,
-                              folded);
+        elements_of(dtype)->choose(value->op, slot->companion, slot->own,
+                                   (char *)slot->companion + left * fw_dtype_size(dtype),
+                                   (int64_t *)slot->own + left, folded);
     }
     slot->lanes = slot->own;
     slot->count = lanes_of(machine, value->axes);
@@ -411,9 +441,26 @@ static void run_kernel(struct machine *machine)
     } while (advance(machine, &kernel->kept));
 }
 
+/* A paired axis that is long enough, if its vectors are all contiguous; or -1. */
+static int find_vector_axis(const struct kernel *kernel)
+{
+    const int axis = axis_set_next(kernel->paired_axes, 0);
+    if (axis < 0 || kernel->domain.axes[axis].extent < SHORTEST_LANE_AXIS)
+        return -1;
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
+        if (access.axes & AXIS_BIT(axis) && access.index->strides[axis] != 1)
+            return -1;
+    return axis;
+}
+
 /* The innermost axis that is long enough, or else the longest. */
 static int choose_lane_axis(const struct kernel *kernel)
 {
+    if (kernel->strip_width > 0)
+        return kernel->kept.axes[0];
+    if (find_vector_axis(kernel) >= 0)
+        return find_vector_axis(kernel);
     const struct space *spaces[] = {
         kernel->kept_is_contiguous ? &kernel->kept : &kernel->row,
         kernel->kept_is_contiguous ? &kernel->row : &kernel->kept,

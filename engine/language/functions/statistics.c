@@ -1,10 +1,6 @@
 #include "engine/language/functions/folding.h"
 #include "engine/language/values/promotion.h"
 
-/* Up to these lengths, two passes over data held on chip are as fast as one. */
-#define LONGEST_HELD_ROW 16384
-#define LONGEST_HELD_COLUMN 128
-
 /* A count that is a tensor must not widen the quotient. */
 static struct value divide(struct translation *t, struct value sum, struct value count)
 {
@@ -33,31 +29,6 @@ static struct value degrees_of_freedom(const struct call *call, const struct red
                         value_of_integer(0));
 }
 
-/* Whether a pass for the mean and another for the rest would be slow. */
-static bool is_too_long_to_hold(const struct reduction *r)
-{
-    const struct shape *shape = value_shape(r->x);
-    const bool has_last_axis = r->axes >> MAX(shape->rank - 1, 0) != 0;
-    return reduction_count(r).number.integer >
-           (has_last_axis ? LONGEST_HELD_ROW : LONGEST_HELD_COLUMN);
-}
-
-/* Any one element is within sqrt(n) deviations of the mean. So it serves as a center, and saves a
- * pass, where float64 has log2(n) digits to spare. */
-static struct value deviate(const struct reduction *r)
-{
-    struct translation *t = r->t;
-    if (value_is_given(r->mask) || value_dtype(r->x) == FW_FLOAT64 || !is_too_long_to_hold(r))
-        return value_binary(t, OP_SUBTRACT, r->x, mean(r));
-    const struct value x = value_convert(t, r->x, FW_FLOAT64);
-    struct value first = x;
-    for (int axis = 0; axis < FW_MAX_RANK; axis++) {
-        if (r->axes & axis_bit(axis))
-            first = value_slice_axis(t, first, axis, (struct slice){0, 1, 1});
-    }
-    return value_binary(t, OP_SUBTRACT, x, first);
-}
-
 /* Even the mean is off center by its rounding, which far from zero can be as large as the spread.
  * The deviations add up to n times that error, which tells how much to take off their squares. */
 static struct value variance(struct call *call, const struct reduction *r)
@@ -65,17 +36,15 @@ static struct value variance(struct call *call, const struct reduction *r)
     struct translation *t = r->t;
     if (!value_is_float(r->x))
         return refuse(t, "dtype must be a float, not %s", fw_dtype_name(value_dtype(r->x)));
-    const struct value deviations = deviate(r);
+    const struct value deviations = value_binary(t, OP_SUBTRACT, r->x, mean(r));
     const struct value drift = reduction_fold(r, OP_ADD, deviations);
     const struct value squares =
         reduction_fold(r, OP_ADD, value_binary(t, OP_MULTIPLY, deviations, deviations));
     call_set(call, "squares", squares);
     call_set(call, "excess",
              value_binary(t, OP_MULTIPLY, drift, divide(t, drift, reduction_count(r))));
-    struct value sum = call_formula(call, "maximum(squares - excess, 0)");
-    /* Widened squares cannot overflow, and are infinite only where the answer is NaN. */
-    if (value_dtype(squares) == value_dtype(r->x))
-        sum = value_select(t, call_formula(call, "isinf(squares)"), squares, sum);
+    const struct value sum =
+        call_formula(call, "np.where(isinf(squares), squares, maximum(squares - excess, 0))");
     return value_convert(t, divide(t, sum, degrees_of_freedom(call, r)), value_dtype(r->x));
 }
 

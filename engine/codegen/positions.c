@@ -1,0 +1,259 @@
+/* Finds a thread's elements: the loops over tiles, steps and lanes, and the indexes within them. */
+#include "engine/codegen/emitter.h"
+
+void emit_close(struct emitter *e)
+{
+    for (int axis = 0; axis < DOMAIN_MAX_AXES; axis++)
+        if (e->declared_at[axis] == e->out.depth)
+            e->declared_at[axis] = 0;
+    writer_close(&e->out);
+}
+
+static bool has_lanes(const struct emitter *e, const struct space *space)
+{
+    return e->schedule->lanes > 1 && e->schedule->is_columns == (space == &e->kernel->kept);
+}
+
+/* Then each lane works its coordinates out for itself. */
+static bool lanes_leave_axis(const struct emitter *e, const struct space *space)
+{
+    return has_lanes(e, space) && e->schedule->layout != LANES_IN_AXIS;
+}
+
+static const char *position_text(struct emitter *e, const struct space *space)
+{
+    const char *name = space == &e->kernel->kept ? "kept" : "row";
+    if (!e->is_in_lanes || !has_lanes(e, space))
+        return name;
+    return TEXT("(%s + lane%s)", name, e->schedule->layout == LANES_INTERLEAVED ? " * TEAMS" : "");
+}
+
+/* Indexes. */
+
+static const char *extent_divisor(struct emitter *e, int axis)
+{
+    return writer_divisor(&e->out, TEXT("extent%d", axis), e->kernel->domain.axes[axis].extent);
+}
+
+void emit_coordinates(struct emitter *e, const struct space *space)
+{
+    if (space->count < 2)
+        return;
+    const int outermost = space->axes[0];
+    LINE("Index i%d = %s;", outermost, position_text(e, space));
+    for (int i = space->count - 1; i > 0; i--)
+        LINE("const Index i%d = %s.take_digit(i%d);", space->axes[i],
+             extent_divisor(e, space->axes[i]), outermost);
+}
+
+/* A derived coordinate is declared where it is first needed. */
+static const char *coordinate_text(struct emitter *e, int axis)
+{
+    const struct axis *derived = &e->kernel->domain.axes[axis];
+    if (derived->role == AXIS_DERIVED && !e->declared_at[axis]) {
+        const char *whole = index_text(e, derived->source);
+        if (derived->divisor > 1)
+            whole = TEXT("%s.quotient(%s)",
+                         writer_divisor(&e->out, TEXT("step%d", axis), derived->divisor), whole);
+        LINE("const Index i%d = %s.remainder(%s);", axis, extent_divisor(e, axis), whole);
+        e->declared_at[axis] = e->out.depth;
+    }
+    const struct space *space = e->schedule->is_columns ? &e->kernel->kept : &e->kernel->row;
+    const bool moves =
+        e->is_in_lanes && !lanes_leave_axis(e, space) && axis == space_innermost(space);
+    return TEXT(moves ? "(i%d + lane)" : "i%d", axis);
+}
+
+/* An index that is linear in a space takes its flat position, and so no division. NULL for the axes
+ * that this makes needless. */
+static const char *term_text(struct emitter *e, const struct index *index, int axis)
+{
+    const struct kernel *kernel = e->kernel;
+    const struct space *space = kernel->kept.set & AXIS_BIT(axis) ? &kernel->kept : &kernel->row;
+    if (!(space->set & AXIS_BIT(axis)) ||
+        (space->count > 1 && !index_is_linear(&kernel->domain, index, space, space->count)))
+        return coordinate_text(e, axis);
+    return axis == space_innermost(space) ? position_text(e, space) : NULL;
+}
+
+static const char *terms_text(struct emitter *e, const struct index *index, axis_set terms)
+{
+    int slot = 0;
+    while (kernel_index(e->kernel, slot) != index)
+        slot++;
+
+    const char *sum = NULL;
+    if (index->constant != 0)
+        sum = writer_index(&e->out, TEXT("offset%d", slot), index->constant);
+    EACH_AXIS(axis, terms) {
+        const char *term = term_text(e, index, axis);
+        if (!term)
+            continue;
+        if (index->strides[axis] != 1)
+            term =
+                TEXT("%s * %s", term,
+                     writer_index(&e->out, TEXT("stride%d_%d", slot, axis), index->strides[axis]));
+        sum = sum ? TEXT("%s + %s", sum, term) : term;
+    }
+    return sum ? sum : "0";
+}
+
+const char *index_text(struct emitter *e, const struct index *index)
+{
+    return terms_text(e, index, index_terms(index));
+}
+
+/* Rows. */
+
+static void emit_place_in_grid(struct emitter *e)
+{
+    const struct schedule *schedule = e->schedule;
+    if (!schedule->may_split) {
+        LINE("const Index block = blockIdx.x%s;", schedule->cluster_blocks > 1 ? " / BLOCKS" : "");
+    } else if (e->kernel->kept.count == 0) {
+        LINE("const Index block = 0;");
+        LINE("const Index split = blockIdx.x;");
+    } else if (schedule->splits_are_adjacent) {
+        LINE("Index block = blockIdx.x;");
+        LINE("const Index split = %s.take_digit(block);",
+             writer_divisor(&e->out, "row_blocks", schedule->splits));
+    } else {
+        LINE("Index split = blockIdx.x;");
+        LINE("const Index block = %s.take_digit(split);",
+             writer_divisor(&e->out, "kept_blocks", schedule->kept_blocks));
+    }
+}
+
+/* The range of the rows from a place in the grid on. */
+static const char *rows_text(struct emitter *e, const char *place)
+{
+    const struct schedule *schedule = e->schedule;
+    const char *size = writer_index(&e->out, "kept_size", e->kernel->kept.points);
+    if (!schedule->bundle)
+        return TEXT("Range<Index>{%s, %s}", place, size);
+    const char *bundle = writer_index(&e->out, "bundle", schedule->bundle);
+    return TEXT("bundled_rows(%s, %s, %s, %s)", place, size, bundle,
+                writer_divisor(&e->out, "bundle_room", schedule->bundle_room));
+}
+
+void emit_position(struct emitter *e)
+{
+    const struct schedule *schedule = e->schedule;
+    const struct space *kept = &e->kernel->kept;
+    emit_place_in_grid(e);
+    if (kept->count == 0)
+        return;
+
+    const bool is_interleaved = schedule->layout == LANES_INTERLEAVED;
+    const char *place = TEXT("block * KEPT_TILE + Threads::team()%s",
+                             has_lanes(e, kept) && !is_interleaved ? " * LANES" : "");
+    if (schedule->stage_count > 0)
+        LINE("const auto tile_rows = %s.limited_to(KEPT_TILE);", rows_text(e, "block * KEPT_TILE"));
+    LINE("const auto rows = %s;", rows_text(e, place));
+    LINE("const bool has_row = rows.first < rows.end;");
+    LINE("const Index kept = has_row ? rows.first : %s;",
+         schedule->stage_count > 0 ? "tile_rows.first" : "0");
+    if (has_lanes(e, kept) && schedule->is_ragged)
+        LINE("const auto lanes = LaneSet<LANES>::of<%s>(rows);", is_interleaved ? "TEAMS" : "1");
+    if (!lanes_leave_axis(e, kept))
+        emit_coordinates(e, kept);
+}
+
+void emit_head(struct emitter *e)
+{
+    const struct index *index = e->schedule->aligned_in;
+    if (index)
+        LINE("const Index head = (%s) %% LANES;",
+             terms_text(e, index, index_terms(index) & ~e->kernel->row.set));
+}
+
+/* Along the row. In its first vector, `row` may have wrapped below zero. */
+
+static const char *plus_head(const struct emitter *e)
+{
+    return e->schedule->aligned_in ? " + head" : "";
+}
+
+void emit_open_tiles(struct emitter *e)
+{
+    const struct schedule *schedule = e->schedule;
+    const char *size = writer_index(&e->out, "row_size", e->kernel->row.points);
+    const char *first = schedule->may_split ? "split * TILE" : "0";
+    if (schedule->has_one_tile) {
+        if (e->pass == 0)
+            LINE("const Index start = %s;", first);
+        return;
+    }
+    const char *stride = "TILE";
+    if (schedule->may_split)
+        stride = TEXT("%s * TILE", writer_index(&e->out, "splits", schedule->splits));
+    /* The whole block must take the same turns where it has barriers in them. */
+    const char *slack = !schedule->aligned_in ? "" : " + LANES - 1";
+    OPEN("ROLLED for (Index start = %s; start < %s%s; start += %s)", first, size, slack, stride);
+}
+
+void emit_close_tiles(struct emitter *e)
+{
+    if (!e->schedule->has_one_tile)
+        emit_close(e);
+}
+
+void emit_open_steps(struct emitter *e)
+{
+    const struct kernel *kernel = e->kernel;
+    const char *place = kernel_has(kernel, VALUE_SCAN) ? "Scanner::place(u)"
+                        : kernel->paired_axes          ? "Threads::member() * STEPS + u"
+                                                       : "u * MEMBERS + Threads::member()";
+    OPEN("UNROLLED(u, STEPS)");
+    LINE("const Index row = start + (%s)%s%s;", place, has_lanes(e, &kernel->row) ? " * LANES" : "",
+         e->schedule->aligned_in ? " - head" : "");
+    OPEN("if (%srow%s < args.row_size%s)", kernel->kept.count > 0 ? "has_row && " : "",
+         plus_head(e), plus_head(e));
+    if (has_lanes(e, &kernel->row) && e->schedule->is_ragged)
+        LINE("const auto lanes = LaneSet<LANES>::within(row, args.row_size);");
+    if (!lanes_leave_axis(e, &kernel->row))
+        emit_coordinates(e, &kernel->row);
+}
+
+void emit_close_steps(struct emitter *e)
+{
+    emit_close(e);
+    emit_close(e);
+}
+
+/* Lanes. */
+
+void emit_open_lanes(struct emitter *e)
+{
+    const struct space *space = e->schedule->is_columns ? &e->kernel->kept : &e->kernel->row;
+    e->is_in_lanes = e->schedule->lanes > 1;
+    if (e->is_in_lanes)
+        OPEN("UNROLLED(lane, LANES)");
+    if (lanes_leave_axis(e, space))
+        emit_coordinates(e, space);
+}
+
+void emit_open_kept_lanes(struct emitter *e)
+{
+    if (e->schedule->is_columns)
+        emit_open_lanes(e);
+}
+
+void emit_close_lanes(struct emitter *e)
+{
+    if (e->is_in_lanes)
+        emit_close(e);
+    e->is_in_lanes = false;
+}
+
+const char *lane_exists(const struct emitter *e)
+{
+    return e->schedule->is_ragged && e->is_in_lanes ? "lanes.has(lane)" : NULL;
+}
+
+void emit_if_lane_exists(struct emitter *e, const char *statement)
+{
+    if (lane_exists(e))
+        LINE("if (%s)", lane_exists(e));
+    LINE("%s%s", lane_exists(e) ? "    " : "", statement);
+}

@@ -1,0 +1,167 @@
+/* Chooses which accesses go through shared memory, and how much of it each takes. */
+#include "engine/codegen/survey.h"
+
+/* Of the 48 KiB that a block gets without asking. Combining totals may take the rest. */
+#define MOST_STAGED_BYTES (32 * 1024 + 512)
+
+/* A span that is loaded may have gaps, as every other element has, up to this many times its size.
+ */
+#define MOST_SPREAD 2
+
+const struct stage *schedule_stage(const struct schedule *schedule, int buffer,
+                                   const struct index *index)
+{
+    for (int i = 0; i < schedule->stage_count; i++)
+        if (schedule->stages[i].buffer == buffer && schedule->stages[i].index == index)
+            return &schedule->stages[i];
+    return NULL;
+}
+
+static struct stage stage_of(const struct kernel *kernel, const struct access *access,
+                             enum stage_kind kind, int length, int lines)
+{
+    return (struct stage){.kind = kind,
+                          .buffer = (int)(access->buffer - kernel->buffers),
+                          .index = access->index,
+                          .is_store = access->is_store,
+                          .length = length,
+                          .lines = lines};
+}
+
+static int element_bytes(const struct kernel *kernel, const struct stage *stage)
+{
+    return (int)fw_dtype_size(kernel->buffers[stage->buffer].dtype);
+}
+
+static int64_t stage_bytes(const struct kernel *kernel, const struct stage *stage)
+{
+    return (int64_t)stage->lines * (stage->length + stage->padding) * element_bytes(kernel, stage);
+}
+
+static bool add_stage(struct schedule *schedule, const struct kernel *kernel, struct stage stage)
+{
+    int64_t size_bytes = stage_bytes(kernel, &stage);
+    for (int i = 0; i < schedule->stage_count; i++)
+        size_bytes += stage_bytes(kernel, &schedule->stages[i]);
+    if (schedule->stage_count == SCHEDULE_MOST_STAGES || size_bytes > MOST_STAGED_BYTES)
+        return false;
+    schedule->stages[schedule->stage_count++] = stage;
+    return true;
+}
+
+/* Spans. */
+
+/* How far the index rises over a tile's `count` points of the space, or -1 if the first and last
+ * are not its extremes in every tile. */
+static int64_t rise(const struct domain *domain, const struct index *index,
+                    const struct space *space, int64_t count)
+{
+    int64_t total = 0;
+    for (int i = space->count - 1; i >= 0 && count > 1; i--) {
+        const int64_t extent = domain->axes[space->axes[i]].extent;
+        const int64_t stride = index->strides[space->axes[i]];
+        if (stride < 0)
+            return -1;
+        if (count % extent != 0)
+            return index_is_linear(domain, index, space, i + 1) ? total + stride * (count - 1) : -1;
+        total += stride * (extent - 1);
+        count /= extent;
+    }
+    return total;
+}
+
+/* Tiles take whole inner axes, or their spans would have holes. */
+static void bundle_inner_axes(struct schedule *schedule, const struct kernel *kernel)
+{
+    const int64_t tile = schedule_kept_tile(schedule);
+    int64_t inner = 1;
+    for (int i = kernel->kept.count - 1;
+         i > 0 && inner * kernel->domain.axes[kernel->kept.axes[i]].extent <= tile; i--)
+        inner *= kernel->domain.axes[kernel->kept.axes[i]].extent;
+    if (tile % inner != 0) {
+        schedule->bundle = tile - tile % inner;
+        schedule->bundle_room = tile;
+    }
+}
+
+bool stages_choose_spans(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const struct domain *domain = &kernel->domain;
+    bundle_inner_axes(schedule, kernel);
+    const int tile = schedule_kept_tile(schedule) * schedule_row_tile(schedule);
+    const int64_t rows = MIN(schedule->bundle ? schedule->bundle : schedule_kept_tile(schedule),
+                             kernel->kept.points);
+    const int64_t length = MIN(schedule_row_tile(schedule), kernel->row.points);
+
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
+        if (!survey_is_full(kernel, &access) || access.is_gather ||
+            index_terms(access.index) & domain_axes(domain, AXIS_DERIVED))
+            continue;
+        const int64_t across = rise(domain, access.index, &kernel->kept, rows);
+        const int64_t along = rise(domain, access.index, &kernel->row, length);
+        const int64_t span = across + along + 1;
+        if (across >= 0 && along >= 0 &&
+            span <= rows * length * (access.is_store ? 1 : MOST_SPREAD))
+            add_stage(
+                schedule, kernel,
+                stage_of(kernel, &access, STAGE_SPAN, tile * (span > tile ? MOST_SPREAD : 1), 1));
+    }
+    return schedule->stage_count > 0;
+}
+
+/* Panels. */
+
+bool stages_crosses(const struct kernel *kernel, const struct access *access)
+{
+    const int axis = space_innermost(&kernel->kept);
+    return !access->is_store && !access->is_gather && access->index->strides[axis] == 1 &&
+           kernel_scope(kernel, access->axes) == SCOPE_ELEMENT &&
+           access->index->strides[space_innermost(&kernel->row)] > 1 &&
+           !index_is_irregular(&kernel->domain, access->index, axis);
+}
+
+/* A realigned row may start up to a vector before the tile. */
+void stages_choose_transposed(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int lines = schedule_row_tile(schedule) + (schedule->aligned_in ? schedule->lanes : 0);
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
+        struct stage stage = stage_of(kernel, &access, STAGE_PANEL, schedule->teams, lines);
+        stage.padding = DIVIDE_UP(WORD_BYTES, element_bytes(kernel, &stage));
+        if (stages_crosses(kernel, &access))
+            add_stage(schedule, kernel, stage);
+    }
+}
+
+/* Lines stay aligned, so that a thread reads its part of one as vectors. */
+static bool try_depth(struct schedule *schedule, const struct kernel *kernel, int depth)
+{
+    schedule->stage_count = 0;
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
+        const int axis = axis_set_next(access.axes & kernel->paired_axes, 0);
+        if (axis < 0)
+            continue;
+        const int length = access.axes & kernel->row.set ? schedule_row_tile(schedule)
+                                                         : schedule_kept_tile(schedule);
+        const int lines = (int)MIN(kernel->domain.axes[axis].extent, depth);
+        struct stage stage = stage_of(kernel, &access, STAGE_PANEL, length, lines);
+        stage.padding = PLAN_BUFFER_ALIGNMENT / element_bytes(kernel, &stage);
+        if (!add_stage(schedule, kernel, stage))
+            return false;
+    }
+    return true;
+}
+
+_Static_assert(KERNEL_MOST_PAIRED_AXES *KERNEL_MOST_PAIRED_LOADS <= SCHEDULE_MOST_STAGES,
+               "every paired load has a stage");
+
+void stages_choose_paired(struct schedule *schedule, const struct survey *survey)
+{
+    int depth = KERNEL_SHORT_REDUCTION;
+    while (!try_depth(schedule, survey->kernel, depth))
+        depth /= 2;
+}

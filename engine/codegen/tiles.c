@@ -1,0 +1,322 @@
+/* Shapes the tile that one block takes: how many rows, how many threads to a row, and how many
+ * elements to a thread. */
+#include "engine/codegen/survey.h"
+
+/* Loads that each thread issues before it uses the first. Covering memory latency takes about
+ * 32 KiB in flight on each processor. */
+#define BYTES_IN_FLIGHT 64
+#define FEWEST_BYTES_IN_FLIGHT 16
+#define MOST_FETCHED_BYTES 128
+#define MOST_BUFFERED_BYTES 128
+#define MOST_UNROLL 16
+#define MOST_STAGED_UNROLL 32
+
+/* Column sums took 1.07 times the memory floor in strips this wide, and 1.10 in half as wide. */
+#define COLUMN_STRIP_BYTES 256
+
+#define FEWEST_TRANSPOSED_TEAMS 32
+#define MOST_TRANSPOSED_TEAMS 64
+
+/* Rows that share the lines of a stencil or of interleaved axes, while those are in the cache. */
+#define SHARING_TEAMS 4
+
+/* Long rows took 1.15 times the memory floor in clusters of such blocks, and 1.3 in larger ones. */
+#define CLUSTER_BLOCK_THREADS 256
+
+/* What combining totals may take of a block's shared memory, where nothing is staged. */
+#define MOST_COMBINING_BYTES 32768
+
+/* A thread's pairs, and the longest side of a block's. */
+#define PAIRED_LANES 4
+#define PAIRED_UNROLL 8
+#define PAIRED_TEAMS 32
+#define MOST_PAIRED_POINTS 256
+
+/* Grids aim at this many times the blocks that the device holds. */
+#define WAVES 4
+
+static int64_t kept_vectors(const struct schedule *schedule, const struct kernel *kernel)
+{
+    const int64_t places =
+        schedule->bundle ? DIVIDE_UP(kernel->kept.points, schedule->bundle) * schedule->bundle_room
+                         : kernel->kept.points;
+    return DIVIDE_UP(places, schedule_kept_lanes(schedule));
+}
+
+static int64_t row_vectors(const struct schedule *schedule, const struct kernel *kernel)
+{
+    const int lanes = schedule_row_lanes(schedule);
+    return DIVIDE_UP(kernel->row.points + (schedule->aligned_in ? lanes - 1 : 0), lanes);
+}
+
+int64_t tiles_along_kept(const struct schedule *schedule, const struct kernel *kernel)
+{
+    return DIVIDE_UP(kept_vectors(schedule, kernel), schedule->teams);
+}
+
+int64_t tiles_along_row(const struct schedule *schedule, const struct kernel *kernel)
+{
+    return DIVIDE_UP(row_vectors(schedule, kernel), (int64_t)schedule->members * schedule->unroll);
+}
+
+int64_t tiles_wanted(const struct survey *survey)
+{
+    const struct device_limits *limits = survey->limits;
+    return (int64_t)WAVES * limits->processors * limits->processor_threads / survey->block_threads;
+}
+
+/* How many elements a thread should take of a tile. */
+static int64_t usual_elements(const struct survey *survey)
+{
+    const int64_t for_latency = BYTES_IN_FLIGHT / survey->fresh_bytes;
+    const int64_t for_registers = MIN(MOST_FETCHED_BYTES / survey->fetched_bytes,
+                                      MOST_BUFFERED_BYTES / MAX(survey->buffered_bytes, 1));
+    return MIN(for_latency, MIN(for_registers, MOST_TILE_COST / survey->element_cost));
+}
+
+/* Where rows are adjacent in memory, a block takes at least this many, to read whole lines. */
+static int fewest_teams(const struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int64_t all = power_of_two_above(kept_vectors(schedule, kernel));
+    if (kernel->is_transposed)
+        return fit(MIN(MAX(CACHE_LINE_BYTES / survey->leading_bytes, FEWEST_TRANSPOSED_TEAMS), all),
+                   1, MIN(MOST_TRANSPOSED_TEAMS, survey->block_threads / 2));
+    if (!schedule->is_columns) {
+        const bool has_pieces =
+            kernel->row.count > 1 &&
+            innermost_extent(kernel, &kernel->row) * survey->leading_bytes < CACHE_LINE_BYTES;
+        const bool has_halo = survey->element_bytes > 2 * survey->fresh_bytes;
+        return kernel->pass_count == 1 && (has_pieces || has_halo) ? (int)MIN(SHARING_TEAMS, all)
+                                                                   : 1;
+    }
+    const bool only_reduces = kernel->pass_count == 1 && survey->scans == 0;
+    const int64_t strip_bytes = only_reduces ? COLUMN_STRIP_BYTES : CACHE_LINE_BYTES;
+    return fit(MIN(strip_bytes / (schedule->lanes * MIN(survey->element_bytes, 4)), all), 1,
+               WARP_THREADS);
+}
+
+/* A short contiguous row is better read by more threads with fewer loads each, up to a whole line
+ * at a time: 64 floats took 1.08 times the memory floor with 8 members, and 1.15 with 4. Four
+ * members between them also make a store worth its sector. */
+static int64_t fewest_members(const struct schedule *schedule, const struct survey *survey,
+                              int64_t vectors)
+{
+    const int64_t vector_bytes = schedule->lanes * survey->element_bytes;
+    if (schedule->is_columns)
+        return 1;
+    const int64_t for_loads =
+        MIN(CACHE_LINE_BYTES / vector_bytes, vectors * vector_bytes / (BYTES_IN_FLIGHT / 2));
+    const bool fills_sector = survey->stored_bytes > 0 && vectors * vector_bytes >= SECTOR_BYTES;
+    const int64_t for_stores = fills_sector ? MIN(SECTOR_BYTES / vector_bytes, 4) : 1;
+    return MIN(vectors, MAX(for_loads, for_stores));
+}
+
+/* Gives a row as many threads as it can keep busy, up to `most_threads` for the block. */
+static void form_teams(struct schedule *schedule, const struct survey *survey, int most_threads)
+{
+    const int64_t vectors = power_of_two_above(row_vectors(schedule, survey->kernel));
+    const int64_t members =
+        MAX(vectors / schedule->unroll, fewest_members(schedule, survey, vectors));
+    schedule->members = fit(members, 1, most_threads / fewest_teams(schedule, survey));
+    schedule->teams =
+        MAX(survey->block_threads / schedule->members, fewest_teams(schedule, survey));
+    schedule->unroll = (int)MIN(schedule->unroll, vectors / schedule->members);
+}
+
+/* Where a thread would have little to load of its one short column, it takes several. */
+static void add_lanes(struct schedule *schedule, const struct survey *survey, int64_t elements)
+{
+    const int64_t threads = (int64_t)schedule->teams * survey->limits->processors;
+    const int64_t lanes = MIN(elements / schedule->unroll, survey->kernel->kept.points / threads);
+    schedule->lanes = fit(lanes, 1, vectors_most(schedule, survey));
+}
+
+/* Each of these makes the tile of one kind of kernel. */
+
+/* Threads take single elements from shared memory, so they need not follow the order in memory. */
+static bool form_for_spans(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int64_t length = kernel->row.points;
+    const int64_t room = MOST_FETCHED_BYTES / (survey->element_bytes + survey->stored_bytes);
+    const int elements = fit(MIN(usual_elements(survey), room), 1, MOST_STAGED_UNROLL);
+    const int64_t width = kernel->kept_is_contiguous && length > elements
+                              ? power_of_two_above(innermost_extent(kernel, &kernel->kept))
+                              : 1;
+    struct schedule trial = *schedule;
+    trial.is_columns = kernel->kept_is_contiguous || length <= elements;
+    trial.members =
+        fit(power_of_two_above(length) / elements, 1, (int)MAX(survey->block_threads / width, 1));
+    trial.teams = survey->block_threads / trial.members;
+    trial.unroll = (int)MIN(elements, DIVIDE_UP(length, trial.members));
+    if (trial.is_columns)
+        add_lanes(&trial, survey, elements);
+    if (!stages_choose_spans(&trial, survey))
+        return false;
+    vectors_lay_out(&trial, survey);
+    *schedule = trial;
+    return true;
+}
+
+static void form_for_pairs(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int64_t width = innermost_extent(kernel, &kernel->kept);
+    const int64_t length = power_of_two_above(kernel->row.points);
+
+    /* A long sum keeps three registers for each pair. */
+    const bool is_long = !schedule_unrolls(kernel, kernel->paired_axes & -kernel->paired_axes);
+    const int64_t pairs = MIN((int64_t)PAIRED_LANES * PAIRED_UNROLL * WORD_BYTES /
+                                  MAX(survey->leading_bytes, WORD_BYTES) / (is_long ? 2 : 1) /
+                                  __builtin_popcount(kernel->paired_axes),
+                              MOST_TILE_COST / survey->element_cost);
+    schedule->lanes = fit(pairs, 1, MIN(PAIRED_LANES, vectors_most(schedule, survey)));
+    schedule->teams = fit(power_of_two_above(DIVIDE_UP(width, schedule->lanes)), 1, PAIRED_TEAMS);
+    schedule->members = survey->block_threads / schedule->teams;
+    const int64_t steps = MIN(length, MOST_PAIRED_POINTS) / schedule->members;
+    schedule->unroll = fit(MIN(pairs / schedule->lanes, steps), 1, PAIRED_UNROLL);
+    if (kernel->kept.count > 1) {
+        schedule->bundle = width;
+        schedule->bundle_room = ROUND_UP(width, schedule_kept_tile(schedule));
+    }
+    vectors_lay_out(schedule, survey);
+    stages_choose_paired(schedule, survey);
+}
+
+/* The teams of one warp take a strip. */
+static void form_for_strips(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int64_t width = MIN(power_of_two_above(kernel->kept.points), kernel->strip_width);
+    schedule->lanes = (int)MIN(kernel->strip_width / WARP_THREADS, width);
+    schedule->teams = (int)(width / schedule->lanes);
+    schedule->unroll = fit(usual_elements(survey) / schedule->lanes, 1, MOST_UNROLL);
+    /* Each member's totals go through shared memory. */
+    const int64_t team_bytes = width * survey->state_words * WORD_BYTES;
+    schedule->members =
+        fit(MIN(survey->block_threads / schedule->teams,
+                MOST_COMBINING_BYTES / team_bytes * (WARP_THREADS / schedule->teams)),
+            1, survey->block_threads);
+    vectors_lay_out(schedule, survey);
+}
+
+/* Spreads a row that needs `threads` over a cluster, with twice the usual registers for each thread
+ * if that keeps the blocks small. Returns false if it does not fit. */
+static bool form_cluster(struct schedule *schedule, const struct survey *survey, int64_t threads)
+{
+    const struct device_limits *limits = survey->limits;
+    const int block_threads = MIN(CLUSTER_BLOCK_THREADS, limits->block_threads / 2);
+    if (schedule->is_columns || survey->scans > 0 ||
+        threads > (int64_t)limits->block_threads * limits->cluster_blocks)
+        return false;
+    const int64_t tile_cost = survey->element_cost * schedule->unroll * schedule->lanes;
+    if (threads > (int64_t)block_threads * limits->cluster_blocks &&
+        2 * tile_cost <= MOST_HELD_TILE_COST) {
+        schedule->unroll *= 2;
+        threads /= 2;
+    }
+    schedule->cluster_blocks = fit(threads / block_threads, 1, limits->cluster_blocks);
+    return true;
+}
+
+/* Holds the row if it can: with more registers for each thread, larger blocks, or a cluster. */
+static void form_for_chain(struct schedule *schedule, const struct survey *survey)
+{
+    const struct device_limits *limits = survey->limits;
+    const int teams = fewest_teams(schedule, survey);
+    const int64_t vectors = power_of_two_above(row_vectors(schedule, survey->kernel));
+    const int64_t held_bytes = schedule->lanes * MAX(survey->element_bytes, (int64_t)sizeof(float));
+    const int64_t most_unroll = MIN(limits->held_bytes_per_thread / held_bytes,
+                                    MOST_HELD_TILE_COST / (schedule->lanes * survey->element_cost));
+    const int64_t warp_bytes =
+        (int64_t)teams * schedule_kept_lanes(schedule) * survey->state_words * WORD_BYTES;
+    const int most_threads =
+        fit(MOST_COMBINING_BYTES / warp_bytes * WARP_THREADS, 1, limits->block_threads);
+
+    struct schedule held = *schedule;
+    const int64_t for_usual_block = vectors * teams / survey->block_threads;
+    held.unroll = fit(MIN(MAX(schedule->unroll, for_usual_block), most_unroll), 1, INT32_MAX);
+    const int64_t threads = vectors / held.unroll * teams;
+    const bool is_held = threads <= most_threads || form_cluster(&held, survey, threads);
+    if (is_held)
+        *schedule = held;
+    /* A row that is read again needs no block so large that it is short of registers. */
+    form_teams(schedule, survey,
+               is_held ? most_threads * schedule->cluster_blocks
+                       : MIN(most_threads, limits->block_threads / 2));
+}
+
+/* A team's members wait for each other at every tile, so where there are rows enough it is a warp
+ * along a row, or one thread down a column. */
+static void form_for_scan(struct schedule *schedule, const struct survey *survey)
+{
+    struct schedule small = *schedule;
+    const int members = schedule->is_columns ? 1 : WARP_THREADS;
+    form_teams(&small, survey,
+               MIN(members * fewest_teams(schedule, survey), survey->block_threads));
+    if (tiles_along_kept(&small, survey->kernel) >= tiles_wanted(survey))
+        *schedule = small;
+    else
+        form_teams(schedule, survey, survey->block_threads);
+}
+
+/* A few rows cannot fill the device anyway, so they take whole blocks whatever their length. */
+static void form_for_one_pass(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    if (!kernel->is_transposed && !schedule->is_columns && fewest_teams(schedule, survey) == 1 &&
+        kernel->kept.points <= survey->limits->processors) {
+        schedule->teams = 1;
+        schedule->members = survey->block_threads;
+        schedule->may_split = true;
+    } else {
+        form_teams(schedule, survey, survey->block_threads);
+    }
+}
+
+/* Pieces of a row that are smaller than a sector share theirs with the next row. */
+static bool has_tiny_pieces(const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int64_t piece_bytes = innermost_extent(kernel, &kernel->row) * survey->leading_bytes;
+    return survey->has_short_runs && !kernel->is_transposed && piece_bytes < SECTOR_BYTES &&
+           (kernel->row.count > 1 || !survey->stored_bytes);
+}
+
+static void form_for_vectors(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    schedule->is_columns |= has_tiny_pieces(survey);
+    vectors_choose(schedule, survey);
+    schedule->unroll = fit(usual_elements(survey) / schedule->lanes, 1, MOST_UNROLL);
+    if (kernel->pass_count > 1)
+        form_for_chain(schedule, survey);
+    else if (survey->scans > 0)
+        form_for_scan(schedule, survey);
+    else
+        form_for_one_pass(schedule, survey);
+
+    if (kernel->is_transposed)
+        stages_choose_transposed(schedule, survey);
+    const int64_t loaded_bytes = (int64_t)schedule->unroll * schedule->lanes * survey->fresh_bytes;
+    if (schedule->is_columns && schedule->members == 1 &&
+        (schedule->lanes == 1 || loaded_bytes < FEWEST_BYTES_IN_FLIGHT)) {
+        schedule->bundle = schedule->bundle_room = 0;
+        schedule->is_ragged = false;
+        add_lanes(schedule, survey, MIN(usual_elements(survey), MOST_STAGED_UNROLL));
+        vectors_lay_out(schedule, survey);
+    }
+}
+
+void tiles_choose(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    schedule->is_columns = kernel->kept_is_contiguous;
+    if (kernel->paired_axes)
+        form_for_pairs(schedule, survey);
+    else if (kernel->strip_width > 0)
+        form_for_strips(schedule, survey);
+    else if (!survey->has_short_runs || kernel->is_transposed || !form_for_spans(schedule, survey))
+        form_for_vectors(schedule, survey);
+}
