@@ -53,7 +53,9 @@ static void emit_kept_stores(struct emitter *e)
 {
     if (!stores_in(e, AFTER_PASSES))
         return;
+    writer_gap(&e->out);
     OPEN("if (%sThreads::member() == 0)", e->kernel->kept.count > 0 ? "has_row && " : "");
+    emit_kept_values(e, e->kernel->pass_count);
     emit_stores(e, AFTER_PASSES, emit_store_begin);
     emit_open_kept_lanes(e);
     emit_stores(e, AFTER_PASSES, emit_store_lane);
@@ -152,6 +154,5 @@ void emit_body(struct emitter *e)
         emit_kept_values(e, pass);
         emit_pass(e, pass);
     }
-    emit_kept_values(e, e->kernel->pass_count);
     emit_kept_stores(e);
 }

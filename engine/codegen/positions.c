@@ -155,8 +155,7 @@ void emit_position(struct emitter *e)
          schedule->stage_count > 0 ? "tile_rows.first" : "0");
     if (has_lanes(e, kept) && schedule->is_ragged)
         LINE("const auto lanes = LaneSet<LANES>::of<%s>(rows);", is_interleaved ? "TEAMS" : "1");
-    if (!lanes_leave_axis(e, kept))
-        emit_coordinates(e, kept);
+    emit_coordinates(e, kept);
 }
 
 void emit_head(struct emitter *e)
@@ -177,7 +176,7 @@ static const char *plus_head(const struct emitter *e)
 void emit_open_tiles(struct emitter *e)
 {
     const struct schedule *schedule = e->schedule;
-    const char *size = writer_index(&e->out, "row_size", e->kernel->row.points);
+    const char *size = writer_index(&e->out, "row_size", schedule_row_places(schedule, e->kernel));
     const char *first = schedule->may_split ? "split * TILE" : "0";
     if (schedule->has_one_tile) {
         if (e->pass == 0)
@@ -198,6 +197,20 @@ void emit_close_tiles(struct emitter *e)
         emit_close(e);
 }
 
+/* `row` is the true position, and `place` counts the padding too. */
+static void open_padded_step(struct emitter *e, const char *place)
+{
+    const struct space *row = &e->kernel->row;
+    const char *extent = extent_divisor(e, space_innermost(row));
+    LINE("Index place = %s;", place);
+    OPEN("if (%splace < args.row_size)", e->kernel->kept.count > 0 ? "has_row && " : "");
+    LINE("const Index within = %s.take_digit(place);",
+         writer_divisor(&e->out, "row_room", e->schedule->row_room));
+    LINE("const Index row = place * %s.value + within;", extent);
+    LINE("const auto lanes = LaneSet<LANES>::within(within, %s.value);", extent);
+    emit_coordinates(e, row);
+}
+
 void emit_open_steps(struct emitter *e)
 {
     const struct kernel *kernel = e->kernel;
@@ -205,14 +218,17 @@ void emit_open_steps(struct emitter *e)
                         : kernel->paired_axes          ? "Threads::member() * STEPS + u"
                                                        : "u * MEMBERS + Threads::member()";
     OPEN("UNROLLED(u, STEPS)");
+    if (e->schedule->row_room) {
+        open_padded_step(e, TEXT("start + (%s) * LANES", place));
+        return;
+    }
     LINE("const Index row = start + (%s)%s%s;", place, has_lanes(e, &kernel->row) ? " * LANES" : "",
          e->schedule->aligned_in ? " - head" : "");
     OPEN("if (%srow%s < args.row_size%s)", kernel->kept.count > 0 ? "has_row && " : "",
          plus_head(e), plus_head(e));
     if (has_lanes(e, &kernel->row) && e->schedule->is_ragged)
         LINE("const auto lanes = LaneSet<LANES>::within(row, args.row_size);");
-    if (!lanes_leave_axis(e, &kernel->row))
-        emit_coordinates(e, &kernel->row);
+    emit_coordinates(e, &kernel->row);
 }
 
 void emit_close_steps(struct emitter *e)

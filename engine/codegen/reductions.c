@@ -159,45 +159,46 @@ bool blocks_meet(const struct emitter *e)
 
 static void emit_combines(struct emitter *e)
 {
+    const bool is_last = e->pass + 1 == e->kernel->pass_count;
     EACH_VALUE(id) {
         if (!reduces_in(e, id, e->pass))
             continue;
         if (e->schedule->cluster_blocks > 1)
             LINE("Threads::combine(%s, %d);", reducers_pointer(e, id), e->cluster_turns++);
         else
-            LINE("Threads::combine<ROWS>(%s);", reducers_pointer(e, id));
+            LINE("Threads::combine<ROWS%s>(%s);", is_last ? ", TO_FIRST_MEMBER" : "",
+                 reducers_pointer(e, id));
     }
 }
 
-static void emit_meeting_calls(struct emitter *e, const char *method, const char *last_arguments)
+static void emit_meeting_calls(struct emitter *e, const char *method)
 {
     int number = 0;
     EACH_VALUE(id)
         if (reduces_in(e, id, e->pass))
-            LINE("meeting.%s(%s, %d%s);", method, reducers_pointer(e, id), number++,
-                 last_arguments);
+            LINE("meeting.%s(%s, %d);", method, reducers_pointer(e, id), number++);
 }
 
-/* The last block to arrive goes round again, with the totals of all. */
+/* The last block to arrive goes round again, with the totals of its group. */
 void emit_totals(struct emitter *e)
 {
     if (!blocks_meet(e)) {
         emit_combines(e);
         return;
     }
-    const char *splits = writer_index(&e->out, "splits", e->schedule->splits);
-    OPEN("ROLLED for (bool has_all = %s == 1;; has_all = true)", splits);
+    LINE("Meeting<Threads, ROWS, STATE_WORDS> meeting(args.partials, args.counters, block, split,");
+    LINE("    %s, %d);", writer_index(&e->out, "splits", e->schedule->splits),
+         count_reductions(e, 0));
+    OPEN("ROLLED for (;; meeting.go_on_for_group())");
     emit_combines(e);
-    LINE("if (has_all)");
+    LINE("if (meeting.has_all())");
     LINE("    break;");
-    LINE("const auto meeting = Meeting<Threads, ROWS, STATE_WORDS>::of(");
-    LINE("    args.partials, args.counters, block, %s, %d);", splits, count_reductions(e, 0));
     OPEN("if (Threads::member() == 0)");
-    emit_meeting_calls(e, "publish", ", split");
+    emit_meeting_calls(e, "publish");
     emit_close(e);
     LINE("if (!meeting.arrives_last())");
     LINE("    return;");
-    emit_meeting_calls(e, "collect", "");
+    emit_meeting_calls(e, "collect");
     emit_close(e);
 }
 

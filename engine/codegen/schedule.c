@@ -4,8 +4,6 @@
 
 #include "engine/codegen/survey.h"
 
-/* The last block reads every split's total, and should not take long over it. */
-#define MOST_WORDS_PER_MEMBER 64
 #define FEWEST_TILES_PER_SPLIT 2
 
 /* A row is held easily in this fraction of the largest block. Columns need more threads to combine.
@@ -36,20 +34,11 @@ bool schedule_unrolls(const struct kernel *kernel, axis_set reduced)
     return domain_points(domain, loops) <= KERNEL_SHORT_REDUCTION;
 }
 
-/* How many blocks should share a row that is only reduced. */
-static int64_t count_splits(const struct schedule *schedule, const struct survey *survey,
-                            int64_t room)
-{
-    const int words = MAX(MIN(schedule_kept_lanes(schedule), 4), schedule->is_columns ? 1 : 4);
-    const int64_t most = MIN(room, (int64_t)MOST_WORDS_PER_MEMBER * schedule->members / words);
-    return MAX(MIN(most, tiles_along_row(schedule, survey->kernel) / FEWEST_TILES_PER_SPLIT), 1);
-}
-
 static void split_rows(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
     const int64_t tiles = tiles_along_row(schedule, kernel);
-    const int64_t room = MIN(tiles_wanted(survey), 2 * PLAN_COUNTERS) / schedule->kept_blocks;
+    const int64_t room = MIN(tiles_wanted(survey), PLAN_COUNTERS) / schedule->kept_blocks;
     const bool is_elementwise = survey->row_reductions == 0 && survey->scans == 0;
     schedule->may_split |= kernel->pass_count == 1 && tiles > 1 && (is_elementwise || room > 1);
     if (!schedule->may_split) {
@@ -59,7 +48,7 @@ static void split_rows(struct schedule *schedule, const struct survey *survey)
     const int64_t most = MAX(INT32_MAX / schedule->kept_blocks, 1);
     schedule->splits = survey->scans > 0 ? tiles
                        : is_elementwise  ? MIN(tiles, most)
-                                         : count_splits(schedule, survey, room);
+                                         : MAX(MIN(room, tiles / FEWEST_TILES_PER_SPLIT), 1);
     schedule->has_one_tile = survey->scans > 0 || (is_elementwise && tiles <= most);
     schedule->splits_are_adjacent = schedule->has_one_tile && !schedule->is_columns;
 }

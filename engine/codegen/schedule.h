@@ -58,6 +58,7 @@ struct schedule {
     /* If not 0, each `bundle` kept points take up `bundle_room` places in the grid. */
     int64_t bundle;
     int64_t bundle_room;
+    int64_t row_room; /* If not 0, the row's innermost axis is padded to this, for whole vectors. */
     int64_t kept_blocks;
     int64_t splits;
     size_t ledger_bytes;   /* For the scans of blocks that share a row. */
@@ -87,6 +88,16 @@ static inline int schedule_kept_tile(const struct schedule *schedule)
 static inline int schedule_row_tile(const struct schedule *schedule)
 {
     return schedule->members * schedule->unroll * schedule_row_lanes(schedule);
+}
+
+/* The row's length, with any padding. */
+static inline int64_t schedule_row_places(const struct schedule *schedule,
+                                          const struct kernel *kernel)
+{
+    const struct space *row = &kernel->row;
+    if (!schedule->row_room)
+        return row->points;
+    return row->points / kernel->domain.axes[space_innermost(row)].extent * schedule->row_room;
 }
 
 /* Whether the row stays in registers between passes. */

@@ -14,19 +14,21 @@
 /* Leaves room for a loop counter to step past the end, and for Divisor. */
 #define NARROW_INDEX_LIMIT (0x1p31 - 0x1p20)
 
-/* Padding takes the kept space to no more than this many times its size. */
-#define MOST_PADDING 4
-
 static int64_t register_bytes(fw_dtype dtype)
 {
     return (int64_t)MAX(fw_dtype_size(dtype), WORD_BYTES);
 }
 
+/* Padding at most doubles a space of several axes. */
+static double most_places(const struct space *space)
+{
+    return (double)space->points * (space->count > 1 ? 2 : 1);
+}
+
 static bool needs_wide_index(const struct kernel *kernel)
 {
     const struct domain *domain = &kernel->domain;
-    const int padding = kernel->kept.count > 1 ? MOST_PADDING : 1;
-    double largest = MAX((double)kernel->kept.points * padding, (double)kernel->row.points);
+    double largest = MAX(most_places(&kernel->kept), most_places(&kernel->row));
     for (int axis = 0; axis < domain->count; axis++)
         largest = MAX(largest, (double)domain->axes[axis].extent);
     for (int n = 0; n < kernel_index_slots(kernel); n++) {

@@ -34,6 +34,7 @@
 
 /* Grids aim at this many times the blocks that the device holds. */
 #define WAVES 4
+#define FILLING_SHARE 1
 
 static int64_t kept_vectors(const struct schedule *schedule, const struct kernel *kernel)
 {
@@ -46,7 +47,8 @@ static int64_t kept_vectors(const struct schedule *schedule, const struct kernel
 static int64_t row_vectors(const struct schedule *schedule, const struct kernel *kernel)
 {
     const int lanes = schedule_row_lanes(schedule);
-    return DIVIDE_UP(kernel->row.points + (schedule->aligned_in ? lanes - 1 : 0), lanes);
+    return DIVIDE_UP(schedule_row_places(schedule, kernel) + (schedule->aligned_in ? lanes - 1 : 0),
+                     lanes);
 }
 
 int64_t tiles_along_kept(const struct schedule *schedule, const struct kernel *kernel)
@@ -92,8 +94,10 @@ static int fewest_teams(const struct schedule *schedule, const struct survey *su
     }
     const bool only_reduces = kernel->pass_count == 1 && survey->scans == 0;
     const int64_t strip_bytes = only_reduces ? COLUMN_STRIP_BYTES : CACHE_LINE_BYTES;
-    return fit(MIN(strip_bytes / (schedule->lanes * MIN(survey->element_bytes, 4)), all), 1,
-               WARP_THREADS);
+    const int64_t strip = strip_bytes / (schedule->lanes * MIN(survey->element_bytes, 4));
+    /* What follows the innermost axis in memory may be the row, and not more of the kept points. */
+    const int64_t inner = DIVIDE_UP(innermost_extent(kernel, &kernel->kept), schedule->lanes);
+    return fit(MIN(strip, power_of_two_above(inner)), 1, WARP_THREADS);
 }
 
 /* A short contiguous row is better read by more threads with fewer loads each, up to a whole line
@@ -130,6 +134,15 @@ static void add_lanes(struct schedule *schedule, const struct survey *survey, in
     const int64_t threads = (int64_t)schedule->teams * survey->limits->processors;
     const int64_t lanes = MIN(elements / schedule->unroll, survey->kernel->kept.points / threads);
     schedule->lanes = fit(lanes, 1, vectors_most(schedule, survey));
+}
+
+/* Lets each tile lie within the innermost kept axis. */
+static void keep_tiles_in_axis(struct schedule *schedule, const struct kernel *kernel)
+{
+    if (kernel->kept.count < 2)
+        return;
+    schedule->bundle = innermost_extent(kernel, &kernel->kept);
+    schedule->bundle_room = ROUND_UP(schedule->bundle, schedule_kept_tile(schedule));
 }
 
 /* Each of these makes the tile of one kind of kernel. */
@@ -176,10 +189,7 @@ static void form_for_pairs(struct schedule *schedule, const struct survey *surve
     schedule->members = survey->block_threads / schedule->teams;
     const int64_t steps = MIN(length, MOST_PAIRED_POINTS) / schedule->members;
     schedule->unroll = fit(MIN(pairs / schedule->lanes, steps), 1, PAIRED_UNROLL);
-    if (kernel->kept.count > 1) {
-        schedule->bundle = width;
-        schedule->bundle_room = ROUND_UP(width, schedule_kept_tile(schedule));
-    }
+    keep_tiles_in_axis(schedule, kernel);
     vectors_lay_out(schedule, survey);
     stages_choose_paired(schedule, survey);
 }
@@ -188,7 +198,8 @@ static void form_for_pairs(struct schedule *schedule, const struct survey *surve
 static void form_for_strips(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
-    const int64_t width = MIN(power_of_two_above(kernel->kept.points), kernel->strip_width);
+    const int64_t extent = innermost_extent(kernel, &kernel->kept);
+    const int64_t width = MIN(power_of_two_above(extent), kernel->strip_width);
     schedule->lanes = (int)MIN(kernel->strip_width / WARP_THREADS, width);
     schedule->teams = (int)(width / schedule->lanes);
     schedule->unroll = fit(usual_elements(survey) / schedule->lanes, 1, MOST_UNROLL);
@@ -198,6 +209,7 @@ static void form_for_strips(struct schedule *schedule, const struct survey *surv
         fit(MIN(survey->block_threads / schedule->teams,
                 MOST_COMBINING_BYTES / team_bytes * (WARP_THREADS / schedule->teams)),
             1, survey->block_threads);
+    keep_tiles_in_axis(schedule, kernel);
     vectors_lay_out(schedule, survey);
 }
 
@@ -270,9 +282,16 @@ static void form_for_one_pass(struct schedule *schedule, const struct survey *su
         schedule->teams = 1;
         schedule->members = survey->block_threads;
         schedule->may_split = true;
-    } else {
-        form_teams(schedule, survey, survey->block_threads);
+        return;
     }
+    /* Down columns, each member has totals to combine for all its lanes, so there are no more of
+     * them than it takes to fill the device. */
+    const int64_t members = tiles_wanted(survey) * survey->block_threads / FILLING_SHARE /
+                            kept_vectors(schedule, kernel);
+    const int64_t threads = schedule->is_columns
+                                ? power_of_two_above(members) * fewest_teams(schedule, survey)
+                                : INT32_MAX;
+    form_teams(schedule, survey, (int)MIN(threads, survey->block_threads));
 }
 
 /* Pieces of a row that are smaller than a sector share theirs with the next row. */

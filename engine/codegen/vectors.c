@@ -184,6 +184,11 @@ static void consider_adjacent(struct search *search, struct schedule trial)
         if (trial.bundle || trial.stage_count == 0)
             consider(search, &bundled, waste);
     }
+    if (!trial.is_columns && extent > trial.lanes && !kernel->is_transposed) {
+        struct schedule spaced = trial;
+        spaced.row_room = padded;
+        consider(search, &spaced, waste);
+    }
     trial.layout = LANES_ACROSS_AXES;
     if (!trial.bundle)
         consider(search, &trial, 1);

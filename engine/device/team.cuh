@@ -25,6 +25,11 @@ enum Neighbours {
     NEIGHBOURS_HAVE_ADJACENT_ROWS,
 };
 
+enum Audience {
+    TO_ALL_MEMBERS,
+    TO_FIRST_MEMBER,
+};
+
 // A block of `Teams` teams, each with `Members` threads that share a row. Both are powers of two. A
 // thread has up to `Room` words to combine at a time.
 template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block {
@@ -46,16 +51,19 @@ template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block 
         return threadIdx.x / member_stride % Members;
     }
 
-    // Leaves the team's totals of `Count` rows in every member. The whole block must call it.
-    template <int Count, class R> static DEVICE void combine(R *reducers)
+    // Leaves the team's totals of `Count` rows in every member, or only in the first. The whole
+    // block must call it.
+    template <int Count, Audience To = TO_ALL_MEMBERS, class R>
+    static DEVICE void combine(R *reducers)
     {
         typename R::State totals[Count];
         UNROLLED(i, Count)
             totals[i] = across_warp<R>(reducers[i].total);
         if constexpr (warps > 1) {
             share<Count>(totals);
-            UNROLLED(i, Count)
-                totals[i] = across_warp<R>(take_turns<R>(i));
+            if (To == TO_ALL_MEMBERS || member() < members_in_warp)
+                UNROLLED(i, Count)
+                    totals[i] = across_warp<R>(take_turns<R>(i));
         }
         UNROLLED(i, Count)
             reducers[i].total = totals[i];

@@ -9,6 +9,9 @@
 /* A warp folds a strip, each thread taking a vector of at least this many elements. */
 #define FEWEST_LANES 4
 
+/* The totals of narrower strips take as long to write and read as the data does. */
+#define FEWEST_STRIP_BYTES 32
+
 struct transfer {
     const struct kernel *from;
     struct import import;
@@ -18,7 +21,7 @@ struct transfer {
 static bool is_plain_reduction(const struct kernel *kernel)
 {
     const struct domain *domain = &kernel->domain;
-    return kernel->pass_count == 1 && kernel->kept.count == 1 && kernel->row.count == 1 &&
+    return kernel->pass_count == 1 && kernel->kept.count > 0 && kernel->row.count > 0 &&
            !domain_axes(domain, AXIS_SERIAL) && !domain_axes(domain, AXIS_DERIVED) &&
            !kernel_has(kernel, VALUE_SCAN) && kernel->strip_width == 0;
 }
@@ -33,23 +36,13 @@ static bool can_be_guest(const struct kernel *kernel)
            !kernel_has(kernel, VALUE_ARG_REDUCE) && !kernel_has(kernel, VALUE_CENTERED_SUM);
 }
 
-/* The size of an element that both load, the one by columns and the other by rows; or 0. */
-static size_t shared_element_bytes(const struct kernel *host, const struct kernel *guest)
+static bool swap_roles(struct import *import, const struct kernel *guest,
+                       const struct index *guest_load, const struct index *host_load)
 {
-    if (host->kept.points != guest->row.points || host->row.points != guest->kept.points)
-        return 0;
-    struct access ours;
-    struct access theirs;
-    for (int i = 0; kernel_next_access(guest, &i, &ours);) {
-        const int64_t *strides = ours.index->strides;
-        for (int j = 0; kernel_next_access(host, &j, &theirs);)
-            if (place_equal(ours.buffer->place, theirs.buffer->place) && !ours.is_store &&
-                ours.axes == (guest->kept.set | guest->row.set) &&
-                strides[guest->row.axes[0]] == theirs.index->strides[host->kept.axes[0]] &&
-                strides[guest->kept.axes[0]] == theirs.index->strides[host->row.axes[0]])
-                return fw_dtype_size(ours.buffer->dtype);
-    }
-    return 0;
+    const struct kernel *host = import->kernel;
+    return index_terms(guest_load) == (guest->kept.set | guest->row.set) &&
+           merge_pair_axes(import, guest->kept.set, guest_load, host->row.set, host_load) &&
+           merge_pair_axes(import, guest->row.set, guest_load, host->kept.set, host_load);
 }
 
 static int move_value(struct transfer *transfer, int id)
@@ -63,64 +56,90 @@ static int move_value(struct transfer *transfer, int id)
     return transfer->moved[id] - 1;
 }
 
+/* Where the totals of strips lie in their temporary: by strip, and then in the guest's order. */
+struct totals {
+    struct index written;
+    struct index read;
+    int64_t count;
+};
+
+/* Gives the host an axis for its strips, and `rest` the guest's kept axes and a row of all strips.
+ */
+static struct totals lay_out_totals(const struct transfer *to_host, struct transfer *to_rest)
+{
+    const struct kernel *guest = to_host->from;
+    struct kernel *host = to_host->import.kernel;
+    struct domain *rest = &to_rest->import.kernel->domain;
+    struct totals totals = {.count = 1};
+    for (int i = guest->kept.count - 1; i >= 0; i--) {
+        const int axis = guest->kept.axes[i];
+        const int kept = domain_add_axis(rest, AXIS_KEPT, guest->domain.axes[axis].extent);
+        to_rest->import.axis_map[axis] = kept;
+        totals.written.strides[to_host->import.axis_map[axis]] = totals.read.strides[kept] =
+            totals.count;
+        totals.count *= rest->axes[kept].extent;
+    }
+
+    const int inner = space_innermost(&host->kept);
+    const struct index column = index_within(&host->domain, AXIS_BIT(inner));
+    const int64_t strips = DIVIDE_UP(host->domain.axes[inner].extent, host->strip_width);
+    const int strip = domain_derive_axis(&host->domain, &column, host->strip_width, strips);
+    if (strip < 0)
+        return totals;
+    const struct index place =
+        index_within(&host->domain, (host->kept.set & ~AXIS_BIT(inner)) | AXIS_BIT(strip));
+    const int64_t all_strips = host->kept.points / host->domain.axes[inner].extent * strips;
+    index_add_scaled(&totals.written, &place, totals.count);
+    totals.read.strides[domain_add_axis(rest, AXIS_ROW, all_strips)] = totals.count;
+    totals.count *= all_strips;
+    return totals;
+}
+
 /* The host writes the strips' totals of one reduction, and `rest` reduces those. */
 static int split_reduction(struct planner *planner, struct transfer *to_host, struct kernel *rest,
-                           struct value reduction)
+                           const struct totals *totals, struct value reduction)
 {
     struct kernel *host = to_host->import.kernel;
-    const struct axis *axes = rest->domain.axes;
-    const struct kernel_buffer totals = {{PLACE_WORKSPACE, planner->temporary_count++},
-                                         reduction.dtype,
-                                         axes[0].extent * axes[1].extent};
-    struct index written = {0};
-    written.strides[host->row.axes[0]] = 1;
-    written.strides[host->domain.count - 1] = axes[0].extent;
+    const struct kernel_buffer buffer = {
+        {PLACE_WORKSPACE, planner->temporary_count++}, reduction.dtype, totals->count};
     const int term = move_value(to_host, reduction.args[0]);
-    kernel_add_store(host, (struct store){term, kernel_add_buffer(host, totals),
-                                          kernel_add_index(host, &written), true, reduction.op});
+    kernel_add_store(host,
+                     (struct store){term, kernel_add_buffer(host, buffer),
+                                    kernel_add_index(host, &totals->written), true, reduction.op});
 
-    const struct index read = {.strides = {1, axes[0].extent}};
     reduction.args[0] = kernel_add_value(rest, (struct value){
                                                    .kind = VALUE_LOAD,
                                                    .dtype = reduction.dtype,
-                                                   .buffer = kernel_add_buffer(rest, totals),
-                                                   .index = kernel_add_index(rest, &read),
+                                                   .buffer = kernel_add_buffer(rest, buffer),
+                                                   .index = kernel_add_index(rest, &totals->read),
                                                });
-    reduction.reduced = AXIS_BIT(1);
+    reduction.reduced = domain_axes(&rest->domain, AXIS_ROW);
     return kernel_add_value(rest, reduction);
 }
 
-static fw_status share_pass(struct planner *planner, struct kernel *host, struct kernel *rest,
-                            size_t element_bytes)
+/* `rest` starts as the guest. */
+static fw_status share_pass(struct planner *planner, struct import into_host, struct kernel *rest)
 {
     const struct kernel guest = *rest;
     const size_t count = (size_t)guest.value_count;
-    struct transfer to_host = {
-        &guest, {.kernel = host, .from = &guest.domain}, ARENA_NEW(&planner->scratch, int, count)};
+    into_host.from = &guest.domain;
+    struct transfer to_host = {&guest, into_host, ARENA_NEW(&planner->scratch, int, count)};
     struct transfer to_rest = {
         &guest, {.kernel = rest, .from = &guest.domain}, ARENA_NEW(&planner->scratch, int, count)};
     if (!to_host.moved || !to_rest.moved)
         return error_no_memory(planner->error);
-    to_host.import.axis_map[guest.kept.axes[0]] = host->row.axes[0];
-    to_host.import.axis_map[guest.row.axes[0]] = host->kept.axes[0];
-
-    host->strip_width =
-        WARP_THREADS * (int)MAX(PLAN_BUFFER_ALIGNMENT / element_bytes, FEWEST_LANES);
-    const int64_t strips = DIVIDE_UP(host->kept.points, host->strip_width);
-    const struct index column = index_within(&host->domain, host->kept.set);
-    domain_derive_axis(&host->domain, &column, host->strip_width, strips);
 
     *rest = (struct kernel){.domain.arena = guest.domain.arena, .level = guest.level};
-    domain_add_axis(&rest->domain, AXIS_KEPT, guest.kept.points);
-    domain_add_axis(&rest->domain, AXIS_ROW, strips);
+    const struct totals totals = lay_out_totals(&to_host, &to_rest);
     for (int id = 0; id < guest.value_count; id++)
         if (value_is_reduction(&guest.values[id]))
-            to_rest.moved[id] = split_reduction(planner, &to_host, rest, guest.values[id]) + 1;
+            to_rest.moved[id] =
+                split_reduction(planner, &to_host, rest, &totals, guest.values[id]) + 1;
     for (int i = 0; i < guest.store_count; i++) {
         const struct store *store = &guest.stores[i];
         import_store(&to_rest.import, &guest, store, move_value(&to_rest, store->value));
     }
-    if (host->domain.out_of_memory || rest->domain.out_of_memory)
+    if (into_host.kernel->domain.out_of_memory || rest->domain.out_of_memory)
         return error_no_memory(planner->error);
     arrange_kernel(rest);
     return FW_OK;
@@ -133,6 +152,18 @@ static bool can_host(const struct kernel *host, const struct kernel *guest)
            kernel_cost(host) + kernel_cost(guest) <= KERNEL_MAX_COST;
 }
 
+/* Maps the axes and sets the host's `strip_width`, or returns false. */
+static bool cut_strips(struct import *import, const struct kernel *guest)
+{
+    struct kernel *host = import->kernel;
+    const int64_t element_bytes = (int64_t)merge_align(import, guest, swap_roles);
+    if (host->domain.axes[space_innermost(&host->kept)].extent * element_bytes < FEWEST_STRIP_BYTES)
+        return false;
+    host->strip_width =
+        WARP_THREADS * (int)MAX(PLAN_BUFFER_ALIGNMENT / element_bytes, FEWEST_LANES);
+    return true;
+}
+
 fw_status share_margins(struct planner *planner)
 {
     struct kernel **kernels = planner->kernels;
@@ -141,11 +172,10 @@ fw_status share_margins(struct planner *planner)
         for (size_t h = g - MIN(g, KERNELS_TRIED); h < end && can_be_guest(kernels[g]); h++) {
             struct kernel *host = kernels[h];
             struct kernel *guest = kernels[g];
-            const size_t element_bytes =
-                can_host(host, guest) ? shared_element_bytes(host, guest) : 0;
-            if (element_bytes == 0)
+            struct import import = {.kernel = host, .from = &guest->domain};
+            if (!can_host(host, guest) || !cut_strips(&import, guest))
                 continue;
-            TRY(share_pass(planner, host, guest, element_bytes));
+            TRY(share_pass(planner, import, guest));
             kernels[MIN(g, h)] = host;
             kernels[MAX(g, h)] = guest;
             break;

@@ -7,10 +7,9 @@
 /* How many earlier kernels a guest tries, which keeps the pass linear. */
 #define HOSTS_TRIED 16
 
-/* Pairs each of the guest's `axes` with one of `candidates` that has the same extent, and the same
- * stride in the shared load. Any pairing would be correct; this one makes the two loads equal. */
-static bool pair_axes(struct import *import, axis_set axes, const struct index *guest_load,
-                      axis_set candidates, const struct index *host_load)
+/* Any pairing would be correct; this one makes the two loads equal. */
+bool merge_pair_axes(struct import *import, axis_set axes, const struct index *guest_load,
+                     axis_set candidates, const struct index *host_load)
 {
     const struct domain *host = &import->kernel->domain;
     EACH_AXIS(axis, axes) {
@@ -28,30 +27,30 @@ static bool pair_axes(struct import *import, axis_set axes, const struct index *
 }
 
 /* A guest without a row may range over the host's kept axes, or over all of its elements. */
-static bool align(struct import *import, const struct index *guest_load,
+static bool align(struct import *import, const struct kernel *guest, const struct index *guest_load,
                   const struct index *host_load)
 {
-    const axis_set kept = domain_axes(import->from, AXIS_KEPT);
-    const axis_set row = domain_axes(import->from, AXIS_ROW);
+    const axis_set kept = domain_axes(&guest->domain, AXIS_KEPT);
+    const axis_set row = domain_axes(&guest->domain, AXIS_ROW);
     const axis_set host_kept = domain_axes(&import->kernel->domain, AXIS_KEPT);
     const axis_set host_row = domain_axes(&import->kernel->domain, AXIS_ROW);
-    if (pair_axes(import, kept, guest_load, host_kept, host_load))
-        return !row || pair_axes(import, row, guest_load, host_row, host_load);
-    return !row && pair_axes(import, kept, guest_load, host_kept | host_row, host_load);
+    if (merge_pair_axes(import, kept, guest_load, host_kept, host_load))
+        return !row || merge_pair_axes(import, row, guest_load, host_row, host_load);
+    return !row && merge_pair_axes(import, kept, guest_load, host_kept | host_row, host_load);
 }
 
-static bool align_on_shared_load(struct import *import, const struct kernel *guest)
+size_t merge_align(struct import *import, const struct kernel *guest, merge_rule *rule)
 {
     struct access ours;
     struct access theirs;
     for (int i = 0; kernel_next_access(guest, &i, &ours);) {
         for (int j = 0; !ours.is_store && kernel_next_access(import->kernel, &j, &theirs);) {
             if (place_equal(ours.buffer->place, theirs.buffer->place) &&
-                align(import, ours.index, theirs.index))
-                return true;
+                rule(import, guest, ours.index, theirs.index))
+                return fw_dtype_size(ours.buffer->dtype);
         }
     }
-    return false;
+    return 0;
 }
 
 /* `moved` has room for one id for each of the guest's values. */
@@ -84,7 +83,7 @@ static fw_status settle(struct planner *planner, struct kernel *guest)
         struct kernel *host = planner->kernels[count - back];
         struct import import = {.kernel = host, .from = &guest->domain};
         if (host->level != guest->level || !has_room(host, guest) ||
-            !align_on_shared_load(&import, guest))
+            !merge_align(&import, guest, align))
             continue;
 
         int *moved = ARENA_NEW(&planner->scratch, int, (size_t)guest->value_count);

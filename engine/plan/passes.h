@@ -56,6 +56,18 @@ fw_status lower_groups(struct planner *planner);
 /* Joins independent kernels that read the same data. */
 fw_status merge_siblings(struct planner *planner);
 
+/* Maps the guest's axes to the host's, given a load of each from one buffer, or returns false. */
+typedef bool merge_rule(struct import *import, const struct kernel *guest,
+                        const struct index *guest_load, const struct index *host_load);
+
+/* Tries the rule on all such loads. Returns the size of an element in the one that it fits, or 0.
+ */
+size_t merge_align(struct import *import, const struct kernel *guest, merge_rule *rule);
+
+/* Pairs `axes` off with all `candidates`, by their extents and their strides in the two loads. */
+bool merge_pair_axes(struct import *import, axis_set axes, const struct index *guest_load,
+                     axis_set candidates, const struct index *host_load);
+
 /* Orders each kernel's axes as its data lies in memory, and joins those that are contiguous. */
 fw_status arrange_axes(struct planner *planner);
 void arrange_kernel(struct kernel *kernel);

@@ -13,7 +13,7 @@
 
 /* Blocks that share a reduction count their arrivals in an array of this many uint32_t. It starts
  * as zeros and kernels leave it so; steps that never overlap can share one. */
-#define PLAN_COUNTERS 4096
+#define PLAN_COUNTERS 8192
 
 #define WARP_THREADS 32
 

@@ -458,7 +458,7 @@ static int find_vector_axis(const struct kernel *kernel)
 static int choose_lane_axis(const struct kernel *kernel)
 {
     if (kernel->strip_width > 0)
-        return kernel->kept.axes[0];
+        return space_innermost(&kernel->kept);
     if (find_vector_axis(kernel) >= 0)
         return find_vector_axis(kernel);
     const struct space *spaces[] = {
