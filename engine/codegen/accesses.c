@@ -77,6 +77,11 @@ const char *fetched_text(struct emitter *e, int id)
                    is_reversed ? TEXT("v%d[u][LANES - 1 - lane]", id) : variable_text(e, id));
 }
 
+static bool is_staged(const struct emitter *e, const struct value *load)
+{
+    return schedule_stage(e->schedule, load->buffer, load->index);
+}
+
 static bool is_shifted(enum lane_pattern pattern)
 {
     return pattern == LANES_SHIFTED || pattern == LANES_REVERSED;
@@ -90,7 +95,8 @@ static void declare_fetch(struct emitter *e, int id, enum lane_pattern pattern)
     if (pattern == LANES_SAME)
         LINE("%s v%d[STEPS];", type, id);
     else if (pattern == LANES_SCATTERED)
-        LINE("%s v%d[STEPS][LANES]%s;", type, id, e->schedule->is_ragged ? " = {}" : "");
+        LINE("%s v%d[STEPS][LANES]%s;", type, id,
+             e->schedule->is_ragged && !e->schedule->is_columns ? " = {}" : "");
     else
         LINE("Vector<%s, LANES> v%d[STEPS];", type, id);
 }
@@ -110,7 +116,8 @@ static void fetch(struct emitter *e, int id, enum lane_pattern pattern)
         if (pattern == LANES_SCATTERED)
             emit_open_lanes(e);
         const char *element = element_text(e, load->buffer, load->index);
-        emit_if_lane_exists(e, TEXT("%s = %s;", variable_text(e, id), element));
+        emit_if(e, is_staged(e, load) ? NULL : row_lane_exists(e),
+                TEXT("%s = %s;", variable_text(e, id), element));
         emit_close_lanes(e);
     }
 }
@@ -123,13 +130,14 @@ static void align_fetch(struct emitter *e, int id, enum lane_pattern pattern)
     LINE("    v%d[u] = shifted%d[u].vector();", id, id);
 }
 
-/* Returns whether there is any. */
-static bool for_fetches(struct emitter *e, void (*action)(struct emitter *, int, enum lane_pattern))
+/* For the needed loads that are staged, or for the others. Returns whether there is any. */
+static bool for_fetches(struct emitter *e, bool staged,
+                        void (*action)(struct emitter *, int, enum lane_pattern))
 {
     bool has_any = false;
     EACH_VALUE(id) {
         const struct value *value = &e->kernel->values[id];
-        if (e->notes[id].is_needed && is_fetched(e, value)) {
+        if (e->notes[id].is_needed && is_fetched(e, value) && is_staged(e, value) == staged) {
             action(e, id, fetch_pattern(e, value));
             has_any = true;
         }
@@ -137,15 +145,22 @@ static bool for_fetches(struct emitter *e, void (*action)(struct emitter *, int,
     return has_any;
 }
 
-/* All of a tile's loads are issued before the first is used, so that their latencies overlap. */
+/* All of a tile's loads are issued before the first is used, so that their latencies overlap.
+ * Shared memory has room for the whole tile, so reading it takes no guard. */
 void emit_fetches(struct emitter *e)
 {
-    if (!for_fetches(e, declare_fetch))
-        return;
-    emit_open_steps(e);
-    for_fetches(e, fetch);
-    emit_close_steps(e);
-    for_fetches(e, align_fetch);
+    if (for_fetches(e, false, declare_fetch)) {
+        emit_open_steps(e);
+        for_fetches(e, false, fetch);
+        emit_close_steps(e);
+    }
+    emit_staged_loads(e);
+    for_fetches(e, false, align_fetch);
+    if (for_fetches(e, true, declare_fetch)) {
+        OPEN("UNROLLED(u, STEPS)");
+        for_fetches(e, true, fetch);
+        emit_close(e);
+    }
 }
 
 /* Stores. */
@@ -170,19 +185,20 @@ void emit_store_lane(struct emitter *e, const struct store *store)
 {
     const char *value = narrowed(e, store->buffer, value_text(e, store->value));
     if (store->folds)
-        emit_if_lane_exists(e, TEXT("strip%d[u].add(%s);", store_number(e, store), value));
+        emit_if(e, element_exists(e), TEXT("strip%d[u].add(%s);", store_number(e, store), value));
     else if (stores_vector(e, store))
         LINE("s%d.set(lane, %s);", store_number(e, store), value);
     else
-        emit_if_lane_exists(e,
-                            TEXT("%s = %s;", element_text(e, store->buffer, store->index), value));
+        emit_if(e, element_exists(e),
+                TEXT("%s = %s;", element_text(e, store->buffer, store->index), value));
 }
 
 void emit_store_end(struct emitter *e, const struct store *store)
 {
     if (stores_vector(e, store))
-        LINE("store_vector(&%s, s%d%s);", element_text(e, store->buffer, store->index),
-             store_number(e, store), lanes_argument(e));
+        emit_if(e, element_exists(e),
+                TEXT("store_vector(&%s, s%d%s);", element_text(e, store->buffer, store->index),
+                     store_number(e, store), lanes_argument(e)));
 }
 
 void emit_strip_begin(struct emitter *e, const struct store *store)

@@ -66,12 +66,16 @@ static void emit_kept_stores(struct emitter *e)
 
 /* Passes. */
 
-static void emit_sweep_values(struct emitter *e, int scan)
+/* Opens the lane loop, and computes the sweep's values in it. */
+static void open_sweep(struct emitter *e, int scan)
 {
     mark_sweep(e, scan);
+    emit_division_ahead(e);
+    emit_open_lanes(e);
     EACH_VALUE(id)
         if (e->notes[id].is_in_sweep)
             emit_value(e, id);
+    e->divided = 0;
 }
 
 static bool scans_in_pass(const struct emitter *e, int id)
@@ -82,8 +86,7 @@ static bool scans_in_pass(const struct emitter *e, int id)
 static void emit_scan_sweep(struct emitter *e, int scan)
 {
     emit_open_steps(e);
-    emit_open_lanes(e);
-    emit_sweep_values(e, scan);
+    open_sweep(e, scan);
     emit_scan_term(e, scan);
     emit_close_lanes(e);
     emit_close_steps(e);
@@ -95,8 +98,7 @@ static void emit_last_sweep(struct emitter *e)
     emit_stores(e, e->pass, emit_strip_begin);
     emit_open_steps(e);
     emit_stores(e, e->pass, emit_store_begin);
-    emit_open_lanes(e);
-    emit_sweep_values(e, NO_SCAN);
+    open_sweep(e, NO_SCAN);
     EACH_VALUE(id)
         if (reduces_in(e, id, e->pass))
             emit_term(e, id);
@@ -109,7 +111,6 @@ static void emit_last_sweep(struct emitter *e)
 
 static void emit_tile(struct emitter *e)
 {
-    emit_staged_loads(e);
     emit_fetches(e);
     EACH_VALUE(id) {
         if (!e->notes[id].is_needed)

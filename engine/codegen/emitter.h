@@ -13,6 +13,7 @@ struct emitter {
     bool is_in_lanes;
     int pass; /* The one being written. */
     int cluster_turns;
+    int divided; /* The value that is divided for all lanes ahead of this sweep's loop; or 0. */
 
     /* For each derived axis, the depth of the open block that declares its coordinate, or 0. */
     int declared_at[DOMAIN_MAX_AXES];
@@ -78,9 +79,18 @@ void emit_open_lanes(struct emitter *e);
 void emit_open_kept_lanes(struct emitter *e); /* Only if the lanes are rows. */
 void emit_close_lanes(struct emitter *e);
 
-/* The condition that the lane at hand exists, or NULL if it always does. */
+/* Conditions, each NULL where it always holds: that the lane at hand exists; the same only for
+ * lanes along the row; and that the element is the thread's to store. */
 const char *lane_exists(const struct emitter *e);
-void emit_if_lane_exists(struct emitter *e, const char *statement);
+const char *row_lane_exists(const struct emitter *e);
+const char *element_exists(struct emitter *e);
+void emit_if(struct emitter *e, const char *condition, const char *statement);
+
+/* Where a step lies in the tile, in vectors; and how far apart a thread's steps and kept lanes are.
+ */
+const char *step_place(struct emitter *e, const char *u);
+const char *step_distance(const struct emitter *e);
+const char *kept_lane_step(const struct emitter *e);
 
 /* Declares the coordinates of a space from the flat position. */
 void emit_coordinates(struct emitter *e, const struct space *space);
@@ -100,6 +110,9 @@ const char *value_text(struct emitter *e, int id);
 /* Declares the array that a value lives in, if it is one that outlasts its block. */
 void emit_declaration(struct emitter *e, int id);
 void emit_value(struct emitter *e, int id);
+
+/* Computes the sweep's last division by a kept denominator, for all lanes at once. */
+void emit_division_ahead(struct emitter *e);
 
 /* accesses.c: loads and stores. */
 

@@ -14,18 +14,33 @@ static bool has_lanes(const struct emitter *e, const struct space *space)
     return e->schedule->lanes > 1 && e->schedule->is_columns == (space == &e->kernel->kept);
 }
 
-/* Then each lane works its coordinates out for itself. */
-static bool lanes_leave_axis(const struct emitter *e, const struct space *space)
+static const struct space *lane_space(const struct emitter *e)
 {
-    return has_lanes(e, space) && e->schedule->layout != LANES_IN_AXIS;
+    return e->schedule->is_columns ? &e->kernel->kept : &e->kernel->row;
 }
 
+/* Whether each lane works its coordinates out for itself. */
+static bool lanes_find_coordinates(const struct emitter *e)
+{
+    const struct schedule *schedule = e->schedule;
+    return schedule->layout != LANES_IN_AXIS || (schedule->is_columns && schedule->is_ragged);
+}
+
+const char *kept_lane_step(const struct emitter *e)
+{
+    return e->schedule->layout == LANES_INTERLEAVED ? "TEAMS" : "1";
+}
+
+/* A thread or a kept lane that has no row of its own repeats another's, so only stores need guards.
+ */
 static const char *position_text(struct emitter *e, const struct space *space)
 {
-    const char *name = space == &e->kernel->kept ? "kept" : "row";
+    const bool is_kept = space == &e->kernel->kept;
     if (!e->is_in_lanes || !has_lanes(e, space))
-        return name;
-    return TEXT("(%s + lane%s)", name, e->schedule->layout == LANES_INTERLEAVED ? " * TEAMS" : "");
+        return is_kept ? "kept" : "row";
+    if (!is_kept)
+        return "(row + lane)";
+    return e->schedule->is_ragged ? "lane_rows[lane]" : "(kept + lane)";
 }
 
 /* Indexes. */
@@ -58,9 +73,9 @@ static const char *coordinate_text(struct emitter *e, int axis)
         LINE("const Index i%d = %s.remainder(%s);", axis, extent_divisor(e, axis), whole);
         e->declared_at[axis] = e->out.depth;
     }
-    const struct space *space = e->schedule->is_columns ? &e->kernel->kept : &e->kernel->row;
+    const struct space *space = lane_space(e);
     const bool moves =
-        e->is_in_lanes && !lanes_leave_axis(e, space) && axis == space_innermost(space);
+        e->is_in_lanes && !lanes_find_coordinates(e) && axis == space_innermost(space);
     return TEXT(moves ? "(i%d + lane)" : "i%d", axis);
 }
 
@@ -153,8 +168,12 @@ void emit_position(struct emitter *e)
     LINE("const bool has_row = rows.first < rows.end;");
     LINE("const Index kept = has_row ? rows.first : %s;",
          schedule->stage_count > 0 ? "tile_rows.first" : "0");
-    if (has_lanes(e, kept) && schedule->is_ragged)
-        LINE("const auto lanes = LaneSet<LANES>::of<%s>(rows);", is_interleaved ? "TEAMS" : "1");
+    if (has_lanes(e, kept) && schedule->is_ragged) {
+        LINE("const auto lanes = LaneSet<LANES>::of<%s>(rows);", kept_lane_step(e));
+        LINE("Index lane_rows[LANES];");
+        LINE("UNROLLED(lane, LANES)");
+        LINE("    lane_rows[lane] = kept + (lanes.has(lane) ? lane * %s : 0);", kept_lane_step(e));
+    }
     emit_coordinates(e, kept);
 }
 
@@ -203,7 +222,7 @@ static void open_padded_step(struct emitter *e, const char *place)
     const struct space *row = &e->kernel->row;
     const char *extent = extent_divisor(e, space_innermost(row));
     LINE("Index place = %s;", place);
-    OPEN("if (%splace < args.row_size)", e->kernel->kept.count > 0 ? "has_row && " : "");
+    OPEN("if (place < args.row_size)");
     LINE("const Index within = %s.take_digit(place);",
          writer_divisor(&e->out, "row_room", e->schedule->row_room));
     LINE("const Index row = place * %s.value + within;", extent);
@@ -211,29 +230,43 @@ static void open_padded_step(struct emitter *e, const char *place)
     emit_coordinates(e, row);
 }
 
+const char *step_place(struct emitter *e, const char *u)
+{
+    if (kernel_has(e->kernel, VALUE_SCAN))
+        return TEXT("Scanner::place(%s)", u);
+    return TEXT(e->kernel->paired_axes ? "Threads::member() * STEPS + %s"
+                                       : "%s * MEMBERS + Threads::member()",
+                u);
+}
+
+const char *step_distance(const struct emitter *e)
+{
+    return kernel_has(e->kernel, VALUE_SCAN) ? "Scanner::IN_WARP" : "MEMBERS";
+}
+
 void emit_open_steps(struct emitter *e)
 {
-    const struct kernel *kernel = e->kernel;
-    const char *place = kernel_has(kernel, VALUE_SCAN) ? "Scanner::place(u)"
-                        : kernel->paired_axes          ? "Threads::member() * STEPS + u"
-                                                       : "u * MEMBERS + Threads::member()";
+    const struct schedule *schedule = e->schedule;
+    const struct space *row = &e->kernel->row;
+    const char *place =
+        TEXT("start + (%s)%s", step_place(e, "u"), has_lanes(e, row) ? " * LANES" : "");
     OPEN("UNROLLED(u, STEPS)");
-    if (e->schedule->row_room) {
-        open_padded_step(e, TEXT("start + (%s) * LANES", place));
+    if (schedule->row_room) {
+        open_padded_step(e, place);
         return;
     }
-    LINE("const Index row = start + (%s)%s%s;", place, has_lanes(e, &kernel->row) ? " * LANES" : "",
-         e->schedule->aligned_in ? " - head" : "");
-    OPEN("if (%srow%s < args.row_size%s)", kernel->kept.count > 0 ? "has_row && " : "",
-         plus_head(e), plus_head(e));
-    if (has_lanes(e, &kernel->row) && e->schedule->is_ragged)
+    LINE("const Index row = %s%s;", place, schedule->aligned_in ? " - head" : "");
+    if (!schedule->fills_tile)
+        OPEN("if (row%s < args.row_size%s)", plus_head(e), plus_head(e));
+    if (has_lanes(e, row) && schedule->is_ragged)
         LINE("const auto lanes = LaneSet<LANES>::within(row, args.row_size);");
-    emit_coordinates(e, &kernel->row);
+    emit_coordinates(e, row);
 }
 
 void emit_close_steps(struct emitter *e)
 {
-    emit_close(e);
+    if (!e->schedule->fills_tile)
+        emit_close(e);
     emit_close(e);
 }
 
@@ -241,12 +274,12 @@ void emit_close_steps(struct emitter *e)
 
 void emit_open_lanes(struct emitter *e)
 {
-    const struct space *space = e->schedule->is_columns ? &e->kernel->kept : &e->kernel->row;
     e->is_in_lanes = e->schedule->lanes > 1;
-    if (e->is_in_lanes)
-        OPEN("UNROLLED(lane, LANES)");
-    if (lanes_leave_axis(e, space))
-        emit_coordinates(e, space);
+    if (!e->is_in_lanes)
+        return;
+    OPEN("UNROLLED(lane, LANES)");
+    if (lanes_find_coordinates(e))
+        emit_coordinates(e, lane_space(e));
 }
 
 void emit_open_kept_lanes(struct emitter *e)
@@ -267,9 +300,22 @@ const char *lane_exists(const struct emitter *e)
     return e->schedule->is_ragged && e->is_in_lanes ? "lanes.has(lane)" : NULL;
 }
 
-void emit_if_lane_exists(struct emitter *e, const char *statement)
+const char *row_lane_exists(const struct emitter *e)
 {
-    if (lane_exists(e))
-        LINE("if (%s)", lane_exists(e));
-    LINE("%s%s", lane_exists(e) ? "    " : "", statement);
+    return e->schedule->is_columns ? NULL : lane_exists(e);
+}
+
+void emit_if(struct emitter *e, const char *condition, const char *statement)
+{
+    if (condition)
+        LINE("if (%s)", condition);
+    LINE("%s%s", condition ? "    " : "", statement);
+}
+
+const char *element_exists(struct emitter *e)
+{
+    const char *lane = lane_exists(e);
+    if (e->kernel->kept.count == 0 || (lane && e->schedule->is_columns))
+        return lane;
+    return lane ? TEXT("has_row && %s", lane) : "has_row";
 }

@@ -123,11 +123,7 @@ static const char *term_statement(struct emitter *e, int id)
 
 void emit_term(struct emitter *e, int id)
 {
-    /* Lanes that are rows of their own harm no other, whatever they add. */
-    if (e->schedule->is_columns)
-        LINE("%s", term_statement(e, id));
-    else
-        emit_if_lane_exists(e, term_statement(e, id));
+    emit_if(e, row_lane_exists(e), term_statement(e, id));
 }
 
 /* Along the row. */

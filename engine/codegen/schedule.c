@@ -43,6 +43,9 @@ static void split_rows(struct schedule *schedule, const struct survey *survey)
     schedule->may_split |= kernel->pass_count == 1 && tiles > 1 && (is_elementwise || room > 1);
     if (!schedule->may_split) {
         schedule->has_one_tile = tiles == 1;
+        schedule->fills_tile = kernel->kept.count > 0 && !schedule->aligned_in &&
+                               !schedule->row_room &&
+                               kernel->row.points == schedule_row_tile(schedule);
         return;
     }
     const int64_t most = MAX(INT32_MAX / schedule->kept_blocks, 1);

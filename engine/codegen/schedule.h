@@ -23,9 +23,10 @@ struct stage {
     int buffer;
     const struct index *index;
     bool is_store;
-    int length;  /* Of a span, at most; or of a panel's line. */
-    int lines;   /* Of a panel. */
-    int padding; /* After each line. */
+    int length;      /* Of a span, at most; or of a panel's line. */
+    int kept_stride; /* In a span, from one kept point to the next; 0 if that varies. */
+    int lines;       /* Of a panel. */
+    int padding;     /* After each line. */
 };
 
 struct schedule {
@@ -50,6 +51,7 @@ struct schedule {
     int stage_count;
 
     bool has_one_tile; /* For each block: it covers the row, or the row has a block for each. */
+    bool fills_tile;   /* The row is exactly one tile long, so no step needs a guard. */
     bool may_split;    /* Several blocks may share a row. */
     bool splits_are_adjacent; /* They follow each other in the grid, as their data does. */
     bool is_wide;             /* Indexes take 64 bits. */

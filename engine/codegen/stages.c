@@ -84,30 +84,43 @@ static void bundle_inner_axes(struct schedule *schedule, const struct kernel *ke
     }
 }
 
+static void try_span(struct schedule *schedule, const struct kernel *kernel,
+                     const struct access *access)
+{
+    const struct domain *domain = &kernel->domain;
+    const struct space *kept = &kernel->kept;
+    const int kept_tile = schedule_kept_tile(schedule);
+    const int row_tile = schedule_row_tile(schedule);
+    const int64_t rows = MIN(schedule->bundle ? schedule->bundle : kept_tile, kept->points);
+    const int64_t length = MIN(row_tile, kernel->row.points);
+    const int64_t row_stride = access->index->strides[kernel->row.axes[0]];
+    const int64_t across = rise(domain, access->index, kept, rows);
+    if (across < 0 || row_stride < 0 ||
+        across + row_stride * (length - 1) >= rows * length * (access->is_store ? 1 : MOST_SPREAD))
+        return;
+
+    /* There is room for the elements past the ends too, which threads read and do not use. */
+    const int64_t kept_stride = index_is_linear(domain, access->index, kept, kept->count)
+                                    ? access->index->strides[space_innermost(kept)]
+                                    : 0;
+    const int64_t reach = MAX(across, kept_stride * (kept_tile - 1)) + row_stride * (row_tile - 1);
+    const int64_t room = ROUND_UP(reach + 1, kept_tile * row_tile / 2);
+    struct stage stage =
+        stage_of(kernel, access, STAGE_SPAN, (int)MIN(room, MOST_STAGED_BYTES + 1), 1);
+    stage.kept_stride = (int)kept_stride;
+    add_stage(schedule, kernel, stage);
+}
+
 bool stages_choose_spans(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
-    const struct domain *domain = &kernel->domain;
+    const axis_set derived = domain_axes(&kernel->domain, AXIS_DERIVED);
     bundle_inner_axes(schedule, kernel);
-    const int tile = schedule_kept_tile(schedule) * schedule_row_tile(schedule);
-    const int64_t rows = MIN(schedule->bundle ? schedule->bundle : schedule_kept_tile(schedule),
-                             kernel->kept.points);
-    const int64_t length = MIN(schedule_row_tile(schedule), kernel->row.points);
-
     struct access access;
-    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
-        if (!survey_is_full(kernel, &access) || access.is_gather ||
-            index_terms(access.index) & domain_axes(domain, AXIS_DERIVED))
-            continue;
-        const int64_t across = rise(domain, access.index, &kernel->kept, rows);
-        const int64_t along = rise(domain, access.index, &kernel->row, length);
-        const int64_t span = across + along + 1;
-        if (across >= 0 && along >= 0 &&
-            span <= rows * length * (access.is_store ? 1 : MOST_SPREAD))
-            add_stage(
-                schedule, kernel,
-                stage_of(kernel, &access, STAGE_SPAN, tile * (span > tile ? MOST_SPREAD : 1), 1));
-    }
+    for (int cursor = 0; kernel->row.count == 1 && kernel_next_access(kernel, &cursor, &access);)
+        if (survey_is_full(kernel, &access) && !access.is_gather &&
+            !(index_terms(access.index) & derived))
+            try_span(schedule, kernel, &access);
     return schedule->stage_count > 0;
 }
 

@@ -1,4 +1,5 @@
 /* Moves a tile's staged accesses between their buffers and shared memory. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "engine/codegen/emitter.h"
@@ -115,13 +116,8 @@ void emit_paired_loads(struct emitter *e, int axis, const char *first)
     LINE("sync_block();");
 }
 
-/* A realigned row may start up to a vector before the tile. */
-static const char *first_line(const struct emitter *e)
-{
-    return e->schedule->aligned_in ? "(start - LANES)" : "start";
-}
-
-/* Small elements come a word at a time, unless a word could span two runs. */
+/* Small elements come a word at a time, unless a word could span two runs. A realigned row may
+ * start up to a vector before the tile. */
 static void fill_transposed(struct emitter *e, const struct stage *stage)
 {
     const struct kernel *kernel = e->kernel;
@@ -131,18 +127,34 @@ static void fill_transposed(struct emitter *e, const struct stage *stage)
                            (kernel->domain.axes[space_innermost(kept)].extent % per_word == 0 ||
                             index_is_linear(&kernel->domain, stage->index, kept, kept->count));
     fill_panel(e, stage, false, has_words ? per_word : 1,
-               TEXT("Range<Index>{%s, args.row_size}", first_line(e)), "tile_rows");
+               TEXT("Range<Index>{%s, args.row_size}",
+                    e->schedule->aligned_in ? "start - LANES" : "start"),
+               "tile_rows");
+}
+
+/* A thread finds its first element, or each lane's, and the others lie at fixed distances. */
+static void declare_span(struct emitter *e, const struct stage *stage)
+{
+    const int n = number(e, stage);
+    const char *type = stored_type(dtype_of(e, stage));
+    const char *row = TEXT("start + %s", step_place(e, "0"));
+    LINE("const Span<%s, Index, TEAMS * MEMBERS> span%d = {stage%d.elements,", type, n, n);
+    LINE("    locate%d(start, tile_rows.first), locate%d(stop - 1, tile_rows.end - 1)};", n, n);
+    if (e->schedule->lanes == 1 || stage->kept_stride > 0) {
+        LINE("%s *const own%d = &span%d[locate%d(%s, kept)];", type, n, n, n, row);
+        return;
+    }
+    LINE("%s *own%d[LANES];", type, n);
+    LINE("UNROLLED(lane, LANES)");
+    LINE("    own%d[lane] = &span%d[locate%d(%s, %s)];", n, n, n, row,
+         e->schedule->is_ragged ? "lane_rows[lane]" : "kept + lane");
 }
 
 static void declare_spans(struct emitter *e)
 {
     LINE("const Index stop = Range<Index>{start, args.row_size}.limited_to(TILE).end;");
-    EACH_STAGE(stage) {
-        const int n = number(e, stage);
-        LINE("const Span<%s, Index, TEAMS * MEMBERS> span%d = {stage%d.elements,",
-             stored_type(dtype_of(e, stage)), n, n);
-        LINE("    locate%d(start, tile_rows.first), locate%d(stop - 1, tile_rows.end - 1)};", n, n);
-    }
+    EACH_STAGE(stage)
+        declare_span(e, stage);
 }
 
 static bool is_in_pass(const struct emitter *e, const struct stage *stage)
@@ -198,17 +210,30 @@ void emit_staged_stores(struct emitter *e)
     }
 }
 
+static const char *span_text(struct emitter *e, const struct stage *stage)
+{
+    const char *step =
+        TEXT("u * %s * %" PRId64, step_distance(e), stage->index->strides[e->kernel->row.axes[0]]);
+    if (!e->is_in_lanes)
+        return TEXT("own%d[%s]", number(e, stage), step);
+    if (stage->kept_stride == 0)
+        return TEXT("own%d[lane][%s]", number(e, stage), step);
+    return TEXT("own%d[%s + lane * %s * %d]", number(e, stage), step, kept_lane_step(e),
+                stage->kept_stride);
+}
+
 const char *staged_text(struct emitter *e, const struct stage *stage)
 {
     const int n = number(e, stage);
-    const int axis = paired_axis(e, stage);
     if (stage->kind == STAGE_SPAN)
-        return TEXT("span%d[%s]", n, index_text(e, stage->index));
-    if (axis < 0)
-        return TEXT("stage%d.elements[row%s - %s][Threads::team()]", n,
-                    e->is_in_lanes ? " + lane" : "", first_line(e));
+        return span_text(e, stage);
+    const char *place = step_place(e, "u");
+    if (paired_axis(e, stage) < 0)
+        return TEXT("stage%d.elements[(%s)%s%s][Threads::team()]", n, place,
+                    e->is_in_lanes ? " * LANES + lane" : "",
+                    e->schedule->aligned_in ? " + LANES - head" : "");
 
-    const char *column = is_along_row(e, stage) ? "Threads::member() * STEPS + u"
+    const char *column = is_along_row(e, stage) ? place
                          : !e->is_in_lanes      ? "Threads::team()"
                          : e->schedule->layout == LANES_INTERLEAVED
                              ? "Threads::team() + lane * TEAMS"

@@ -106,13 +106,18 @@ static const char *conversion_text(struct emitter *e, const struct value *value,
     return TEXT("(%s)%s", fw_dtype_name(value->dtype), arg);
 }
 
-/* A team without a row still computes, on totals of nothing, and so does a lane past the end. */
+static bool has_kept_denominator(const struct emitter *e, const struct value *value)
+{
+    return value->kind == VALUE_APPLY && value->op == OP_DIVIDE &&
+           e->notes[value->args[1]].is_denominator;
+}
+
+/* A lane past the end still computes, on whatever was loaded with the others. */
 static const char *check_text(struct emitter *e, int id, const char **args)
 {
     const struct value *value = &e->kernel->values[id];
-    const char *matters = e->kernel->kept.count > 0 ? "has_row" : "true";
-    return TEXT("checked(%s, %s, %s, %s, args.%s)", args[1], args[0],
-                lane_exists(e) ? lane_exists(e) : matters,
+    const char *matters = element_exists(e);
+    return TEXT("checked(%s, %s, %s, %s, args.%s)", args[1], args[0], matters ? matters : "true",
                 writer_index(&e->out, TEXT("check%d", id), value->argument),
                 kernel_buffer_name(e->kernel, value->buffer).text);
 }
@@ -132,7 +137,9 @@ static const char *formula_text(struct emitter *e, int id)
     case VALUE_INDEX:
         return index_text(e, value->index);
     case VALUE_APPLY:
-        if (value->op == OP_DIVIDE && e->notes[value->args[1]].is_denominator)
+        if (id == e->divided)
+            return "quotients[lane]";
+        if (has_kept_denominator(e, value))
             return TEXT("by%d%s.divide(%s)", value->args[1],
                         subscripts(e, value->args[1], "u", "lane"), args[0]);
         return operation_text(e, value, args);
@@ -164,4 +171,30 @@ void emit_value(struct emitter *e, int id)
     if (e->notes[id].is_denominator)
         LINE("%sby%d%s = Denominator<%s>::of(v%d%s);", *at ? "" : "const auto ", id, at, type, id,
              at);
+}
+
+/* What comes before it is written twice, and the compiler keeps one copy, as it could not of a
+ * loop. */
+void emit_division_ahead(struct emitter *e)
+{
+    const struct kernel *kernel = e->kernel;
+    int last = 0;
+    EACH_VALUE(id)
+        if (e->notes[id].is_in_sweep && has_kept_denominator(e, &kernel->values[id]))
+            last = id;
+    if (last == 0 || e->schedule->lanes == 1 || domain_axes(&kernel->domain, AXIS_SERIAL))
+        return;
+
+    const struct value *value = &kernel->values[last];
+    const bool has_several = differs_by_lane(e, &kernel->values[value->args[1]]);
+    LINE("%s quotients[LANES];", fw_dtype_name(value->dtype));
+    emit_open_lanes(e);
+    for (int id = 0; id < last; id++)
+        if (e->notes[id].is_in_sweep)
+            emit_value(e, id);
+    LINE("quotients[lane] = %s;", value_text(e, value->args[0]));
+    emit_close_lanes(e);
+    LINE("Denominator<%s>::divide_each<LANES, %s>(quotients, %sby%d);", fw_dtype_name(value->dtype),
+         has_several ? "LANES" : "1", has_several ? "" : "&", value->args[1]);
+    e->divided = last;
 }

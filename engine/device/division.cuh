@@ -1,4 +1,4 @@
-// Division of many numbers by one, with the same bits as `/` in two thirds of the instructions.
+// Division of many numbers by one, with the same bits as `/` in half the instructions.
 #pragma once
 
 #include "operations.cuh"
@@ -27,9 +27,27 @@ template <class T> struct Denominator {
 
     DEVICE T divide(T a) const
     {
-        T quotient = a * reciprocal;
-        if (a != 0)
-            quotient = fma(fma(-value, quotient, a), reciprocal, quotient);
-        return (a == 0) | (fabs(quotient) >= smallest) ? quotient : divide_plainly(a, value);
+        divide_each<1, 1>(&a, this);
+        return a;
+    }
+
+    // In place, and with one branch for them all. There is one denominator, or one for each.
+    template <int Count, int Denominators>
+    static DEVICE void divide_each(T *numerators, const Denominator *by)
+    {
+        T quotients[Count];
+        bool are_trusted = true;
+        UNROLLED(i, Count) {
+            const Denominator &b = by[i % Denominators];
+            const T a = numerators[i];
+            const T rough = a * b.reciprocal;
+            quotients[i] = a == 0 ? rough : fma(fma(-b.value, rough, a), b.reciprocal, rough);
+            are_trusted &= (a == 0) | (fabs(quotients[i]) >= b.smallest);
+        }
+        if (__builtin_expect(!are_trusted, false))
+            UNROLLED(i, Count)
+                quotients[i] = divide_plainly(numerators[i], by[i % Denominators].value);
+        UNROLLED(i, Count)
+            numerators[i] = quotients[i];
     }
 };
