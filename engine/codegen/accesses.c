@@ -113,7 +113,9 @@ static void fetch(struct emitter *e, int id, enum lane_pattern pattern)
     } else if (pattern == LANES_ALIGNED) {
         LINE("v%d[u] = load_vector<LANES>(&%s);", id, element_text(e, load->buffer, load->index));
     } else {
-        if (pattern == LANES_SCATTERED)
+        if (is_staged(e, load))
+            emit_open_bare_lanes(e);
+        else if (pattern == LANES_SCATTERED)
             emit_open_lanes(e);
         const char *element = element_text(e, load->buffer, load->index);
         emit_if(e, is_staged(e, load) ? NULL : row_lane_exists(e),
@@ -150,9 +152,9 @@ static bool for_fetches(struct emitter *e, bool staged,
 void emit_fetches(struct emitter *e)
 {
     if (for_fetches(e, false, declare_fetch)) {
-        emit_open_steps(e);
+        emit_open_all_steps(e);
         for_fetches(e, false, fetch);
-        emit_close_steps(e);
+        emit_close(e);
     }
     emit_staged_loads(e);
     for_fetches(e, false, align_fetch);
@@ -205,7 +207,8 @@ void emit_strip_begin(struct emitter *e, const struct store *store)
 {
     if (store->folds)
         LINE("%s<%s> strip%d[STEPS];", fold_type(store->fold),
-             fw_dtype_name(e->kernel->buffers[store->buffer].dtype), store_number(e, store));
+             fw_dtype_name(total_dtype(e->kernel->buffers[store->buffer].dtype)),
+             store_number(e, store));
 }
 
 void emit_strip_end(struct emitter *e, const struct store *store)

@@ -93,17 +93,33 @@ static void emit_scan_sweep(struct emitter *e, int scan)
     emit_scan(e, scan);
 }
 
-static void emit_last_sweep(struct emitter *e)
+static void emit_last_lanes(struct emitter *e)
 {
-    emit_stores(e, e->pass, emit_strip_begin);
-    emit_open_steps(e);
-    emit_stores(e, e->pass, emit_store_begin);
     open_sweep(e, NO_SCAN);
     EACH_VALUE(id)
         if (reduces_in(e, id, e->pass))
             emit_term(e, id);
     emit_stores(e, e->pass, emit_store_lane);
     emit_close_lanes(e);
+}
+
+static void emit_last_sweep(struct emitter *e)
+{
+    emit_stores(e, e->pass, emit_strip_begin);
+    emit_open_steps(e);
+    emit_stores(e, e->pass, emit_store_begin);
+    if (should_spare_masks(e)) {
+        OPEN("if (lanes.is_whole())");
+        e->has_whole_vector = true;
+        emit_last_lanes(e);
+        e->has_whole_vector = false;
+        emit_close(e);
+        OPEN("else");
+        emit_last_lanes(e);
+        emit_close(e);
+    } else {
+        emit_last_lanes(e);
+    }
     emit_stores(e, e->pass, emit_store_end);
     emit_close_steps(e);
     emit_stores(e, e->pass, emit_strip_end);

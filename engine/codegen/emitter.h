@@ -11,7 +11,8 @@ struct emitter {
     const struct schedule *schedule;
     struct writer out;
     bool is_in_lanes;
-    int pass; /* The one being written. */
+    bool has_whole_vector; /* In the branch being written, every lane exists. */
+    int pass;              /* The one being written. */
     int cluster_turns;
     int divided; /* The value that is divided for all lanes ahead of this sweep's loop; or 0. */
 
@@ -55,6 +56,9 @@ void mark_pass(struct emitter *e, int pass);
  * rest. This sets `is_in_sweep` for the needed values that one sweep computes. */
 void mark_sweep(struct emitter *e, int scan);
 
+/* Whether the last sweep is so light that testing each lane would be much of its work. */
+bool should_spare_masks(struct emitter *e);
+
 /* positions.c: which elements a thread has. */
 
 /* Closes a block, forgetting the coordinates that it declared. */
@@ -74,7 +78,12 @@ void emit_close_tiles(struct emitter *e);
 void emit_open_steps(struct emitter *e);
 void emit_close_steps(struct emitter *e);
 
+/* The same for loads, where a step past the end repeats the row's first. With a branch around each,
+ * the compiler would move the first use in with it, and the next load would wait. */
+void emit_open_all_steps(struct emitter *e);
+
 /* A loop over the lanes; nothing with one lane. */
+void emit_open_bare_lanes(struct emitter *e); /* Without their coordinates. */
 void emit_open_lanes(struct emitter *e);
 void emit_open_kept_lanes(struct emitter *e); /* Only if the lanes are rows. */
 void emit_close_lanes(struct emitter *e);
@@ -159,6 +168,7 @@ const char *staged_text(struct emitter *e, const struct stage *stage);
 /* reductions.c: reductions and scans. */
 
 const char *fold_type(enum op fold);
+fw_dtype total_dtype(fw_dtype dtype);
 const char *reducer_name(struct emitter *e, int id);
 void emit_reducer(struct emitter *e, int id);
 void emit_term(struct emitter *e, int id);

@@ -216,20 +216,6 @@ void emit_close_tiles(struct emitter *e)
         emit_close(e);
 }
 
-/* `row` is the true position, and `place` counts the padding too. */
-static void open_padded_step(struct emitter *e, const char *place)
-{
-    const struct space *row = &e->kernel->row;
-    const char *extent = extent_divisor(e, space_innermost(row));
-    LINE("Index place = %s;", place);
-    OPEN("if (place < args.row_size)");
-    LINE("const Index within = %s.take_digit(place);",
-         writer_divisor(&e->out, "row_room", e->schedule->row_room));
-    LINE("const Index row = place * %s.value + within;", extent);
-    LINE("const auto lanes = LaneSet<LANES>::within(within, %s.value);", extent);
-    emit_coordinates(e, row);
-}
-
 const char *step_place(struct emitter *e, const char *u)
 {
     if (kernel_has(e->kernel, VALUE_SCAN))
@@ -244,23 +230,46 @@ const char *step_distance(const struct emitter *e)
     return kernel_has(e->kernel, VALUE_SCAN) ? "Scanner::IN_WARP" : "MEMBERS";
 }
 
-void emit_open_steps(struct emitter *e)
+/* Declares `row` for a place in the row, which counts any padding too. */
+static void emit_row(struct emitter *e)
 {
     const struct schedule *schedule = e->schedule;
     const struct space *row = &e->kernel->row;
-    const char *place =
-        TEXT("start + (%s)%s", step_place(e, "u"), has_lanes(e, row) ? " * LANES" : "");
-    OPEN("UNROLLED(u, STEPS)");
     if (schedule->row_room) {
-        open_padded_step(e, place);
-        return;
+        const char *extent = extent_divisor(e, space_innermost(row));
+        LINE("const Index within = %s.take_digit(place);",
+             writer_divisor(&e->out, "row_room", schedule->row_room));
+        LINE("const Index row = place * %s.value + within;", extent);
+        LINE("const auto lanes = LaneSet<LANES>::within(within, %s.value);", extent);
+    } else {
+        LINE("const Index row = place%s;", schedule->aligned_in ? " - head" : "");
+        if (has_lanes(e, row) && schedule->is_ragged)
+            LINE("const auto lanes = LaneSet<LANES>::within(row, args.row_size);");
     }
-    LINE("const Index row = %s%s;", place, schedule->aligned_in ? " - head" : "");
-    if (!schedule->fills_tile)
-        OPEN("if (row%s < args.row_size%s)", plus_head(e), plus_head(e));
-    if (has_lanes(e, row) && schedule->is_ragged)
-        LINE("const auto lanes = LaneSet<LANES>::within(row, args.row_size);");
     emit_coordinates(e, row);
+}
+
+static void open_places(struct emitter *e)
+{
+    OPEN("UNROLLED(u, STEPS)");
+    LINE("Index place = start + (%s)%s;", step_place(e, "u"),
+         has_lanes(e, &e->kernel->row) ? " * LANES" : "");
+}
+
+void emit_open_all_steps(struct emitter *e)
+{
+    open_places(e);
+    if (!e->schedule->fills_tile)
+        LINE("place = place < args.row_size%s ? place : 0;", plus_head(e));
+    emit_row(e);
+}
+
+void emit_open_steps(struct emitter *e)
+{
+    open_places(e);
+    if (!e->schedule->fills_tile)
+        OPEN("if (place < args.row_size%s)", plus_head(e));
+    emit_row(e);
 }
 
 void emit_close_steps(struct emitter *e)
@@ -272,13 +281,17 @@ void emit_close_steps(struct emitter *e)
 
 /* Lanes. */
 
-void emit_open_lanes(struct emitter *e)
+void emit_open_bare_lanes(struct emitter *e)
 {
     e->is_in_lanes = e->schedule->lanes > 1;
-    if (!e->is_in_lanes)
-        return;
-    OPEN("UNROLLED(lane, LANES)");
-    if (lanes_find_coordinates(e))
+    if (e->is_in_lanes)
+        OPEN("UNROLLED(lane, LANES)");
+}
+
+void emit_open_lanes(struct emitter *e)
+{
+    emit_open_bare_lanes(e);
+    if (e->is_in_lanes && lanes_find_coordinates(e))
         emit_coordinates(e, lane_space(e));
 }
 
@@ -297,7 +310,8 @@ void emit_close_lanes(struct emitter *e)
 
 const char *lane_exists(const struct emitter *e)
 {
-    return e->schedule->is_ragged && e->is_in_lanes ? "lanes.has(lane)" : NULL;
+    return e->schedule->is_ragged && e->is_in_lanes && !e->has_whole_vector ? "lanes.has(lane)"
+                                                                            : NULL;
 }
 
 const char *row_lane_exists(const struct emitter *e)

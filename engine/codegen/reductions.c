@@ -65,9 +65,16 @@ static const char *reducers_pointer(struct emitter *e, int id)
     return TEXT("%s%s", schedule_kept_lanes(e->schedule) > 1 ? "" : "&", reducer_stem(e, id));
 }
 
+/* A total of small integers is kept as a word, or it would be cut to size after each term. */
+fw_dtype total_dtype(fw_dtype dtype)
+{
+    return dtype != FW_BOOL && fw_dtype_size(dtype) < sizeof(int32_t) ? FW_INT32 : dtype;
+}
+
 static const char *reducer_type(struct emitter *e, const struct value *value)
 {
-    const char *type = fw_dtype_name(e->kernel->values[value->args[0]].dtype);
+    const fw_dtype dtype = e->kernel->values[value->args[0]].dtype;
+    const char *type = fw_dtype_name(value->kind == VALUE_SCAN ? dtype : total_dtype(dtype));
     const char *slots = schedule_row_lanes(e->schedule) > 1 ? "STEPS * LANES" : "STEPS";
     if (value->kind == VALUE_ARG_REDUCE)
         return TEXT("Arg%s<%s, Index>", fold_type(value->op), type);

@@ -5,6 +5,7 @@
 #include "engine/codegen/survey.h"
 
 #define FEWEST_TILES_PER_SPLIT 2
+#define MOST_TILES_BETWEEN_REUSES 16
 
 /* A row is held easily in this fraction of the largest block. Columns need more threads to combine.
  */
@@ -53,7 +54,8 @@ static void split_rows(struct schedule *schedule, const struct survey *survey)
                        : is_elementwise  ? MIN(tiles, most)
                                          : MAX(MIN(room, tiles / FEWEST_TILES_PER_SPLIT), 1);
     schedule->has_one_tile = survey->scans > 0 || (is_elementwise && tiles <= most);
-    schedule->splits_are_adjacent = schedule->has_one_tile && !schedule->is_columns;
+    schedule->splits_are_adjacent = schedule->has_one_tile && !schedule->is_columns &&
+                                    !(kernel->rows_share_data && tiles > MOST_TILES_BETWEEN_REUSES);
 }
 
 /* Each row of each block leaves a state for each reduction. In a ledger a word takes two. */

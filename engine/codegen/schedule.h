@@ -42,7 +42,9 @@ struct schedule {
         LANES_ACROSS_AXES, /* Adjacent in the whole space. */
         LANES_INTERLEAVED, /* Kept points, `teams` apart. */
     } layout;
-    bool is_ragged; /* Some lanes of a vector may not exist. */
+    bool is_ragged;                /* Some lanes of a vector may not exist. */
+    bool mostly_has_whole_vectors; /* Though ragged, and they have lanes enough to be worth a
+                                      branch. */
 
     /* If set, vectors are aligned in this index, so a row may also start within one. */
     const struct index *aligned_in;

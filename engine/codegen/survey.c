@@ -10,6 +10,7 @@
 
 /* From here on, the ends of a run waste little of the vectors that move it. */
 #define LONG_RUN_BYTES 256
+#define LONG_STORED_RUN_BYTES 512
 
 /* Leaves room for a loop counter to step past the end, and for Divisor. */
 #define NARROW_INDEX_LIMIT (0x1p31 - 0x1p20)
@@ -105,7 +106,8 @@ static bool has_short_runs(const struct kernel *kernel, const struct access *acc
     const int64_t element_bytes = (int64_t)fw_dtype_size(access->buffer->dtype);
     const int64_t run_bytes = kernel->domain.axes[fastest].extent * element_bytes;
     const bool is_along_row = kernel->row.set & AXIS_BIT(fastest);
-    if (run_bytes >= LONG_RUN_BYTES)
+    const bool has_edges = access->is_store && is_along_row && element_bytes < WORD_BYTES;
+    if (run_bytes >= (has_edges ? LONG_STORED_RUN_BYTES : LONG_RUN_BYTES))
         return false;
     /* One vector for each thread is too little to have in flight. */
     return run_bytes % PLAN_BUFFER_ALIGNMENT != 0 || (is_along_row && kernel->kept_is_contiguous) ||

@@ -6,6 +6,8 @@
 /* Cheaper values are computed again from held loads, which takes fewer registers. */
 #define CHEAPEST_HELD_COST 8
 
+#define LIGHTEST_MASKED_COST 8
+
 /* A reciprocal takes a division and three registers. */
 #define FEWEST_NUMERATORS 4
 #define MOST_DENOMINATOR_LANES 4
@@ -84,6 +86,19 @@ void mark_pass(struct emitter *e, int pass)
         note->is_held |= is_reused;
         note->is_needed = scope == SCOPE_ELEMENT && !is_reused;
     }
+}
+
+bool should_spare_masks(struct emitter *e)
+{
+    mark_sweep(e, NO_SCAN);
+    int cost = 0;
+    bool has_masks = e->kernel->strip_width > 0;
+    EACH_VALUE(id) {
+        cost += e->notes[id].is_in_sweep ? value_cost(&e->kernel->values[id]) : 0;
+        has_masks |= reduces_in(e, id, e->pass) && !e->schedule->is_columns;
+    }
+    return has_masks && e->schedule->mostly_has_whole_vectors && cost <= LIGHTEST_MASKED_COST &&
+           !domain_axes(&e->kernel->domain, AXIS_SERIAL);
 }
 
 static bool divides_by_one_number(const struct emitter *e, const struct value *value)

@@ -5,6 +5,7 @@
 /* Loads that each thread issues before it uses the first. Covering memory latency takes about
  * 32 KiB in flight on each processor. */
 #define BYTES_IN_FLIGHT 64
+#define SCAN_BYTES_IN_FLIGHT 128
 #define FEWEST_BYTES_IN_FLIGHT 16
 #define MOST_FETCHED_BYTES 128
 #define MOST_BUFFERED_BYTES 128
@@ -34,7 +35,7 @@
 
 /* Grids aim at this many times the blocks that the device holds. */
 #define WAVES 4
-#define FILLING_SHARE 1
+#define FILLING_SHARE 4
 
 static int64_t kept_vectors(const struct schedule *schedule, const struct kernel *kernel)
 {
@@ -70,7 +71,8 @@ int64_t tiles_wanted(const struct survey *survey)
 /* How many elements a thread should take of a tile. */
 static int64_t usual_elements(const struct survey *survey)
 {
-    const int64_t for_latency = BYTES_IN_FLIGHT / survey->fresh_bytes;
+    const int64_t for_latency =
+        (survey->scans > 0 ? SCAN_BYTES_IN_FLIGHT : BYTES_IN_FLIGHT) / survey->fresh_bytes;
     const int64_t for_registers = MIN(MOST_FETCHED_BYTES / survey->fetched_bytes,
                                       MOST_BUFFERED_BYTES / MAX(survey->buffered_bytes, 1));
     return MIN(for_latency, MIN(for_registers, MOST_TILE_COST / survey->element_cost));
@@ -88,7 +90,8 @@ static int fewest_teams(const struct schedule *schedule, const struct survey *su
         const bool has_pieces =
             kernel->row.count > 1 &&
             innermost_extent(kernel, &kernel->row) * survey->leading_bytes < CACHE_LINE_BYTES;
-        const bool has_halo = survey->element_bytes > 2 * survey->fresh_bytes;
+        const bool has_halo =
+            survey->element_bytes > 2 * survey->fresh_bytes || kernel->rows_share_data;
         return kernel->pass_count == 1 && (has_pieces || has_halo) ? (int)MIN(SHARING_TEAMS, all)
                                                                    : 1;
     }
@@ -154,9 +157,9 @@ static bool form_for_spans(struct schedule *schedule, const struct survey *surve
     const int64_t length = kernel->row.points;
     const int64_t room = MOST_FETCHED_BYTES / (survey->element_bytes + survey->stored_bytes);
     const int elements = fit(MIN(usual_elements(survey), room), 1, MOST_STAGED_UNROLL);
-    const int64_t width = kernel->kept_is_contiguous && length > elements
-                              ? power_of_two_above(innermost_extent(kernel, &kernel->kept))
-                              : 1;
+    const int64_t columns = innermost_extent(kernel, &kernel->kept);
+    const bool is_narrow = kernel->kept_is_contiguous && columns <= survey->block_threads;
+    const int64_t width = is_narrow && length > elements ? power_of_two_above(columns) : 1;
     struct schedule trial = *schedule;
     trial.is_columns = kernel->kept_is_contiguous || length <= elements;
     trial.members =

@@ -10,6 +10,15 @@
 /* Along columns each lane has reducers of its own, which take registers and time to combine. */
 #define MOST_REDUCER_BYTES 64
 
+/* Where that happens for every tile, a thread should rather have more of fewer columns. */
+#define MOST_COMBINED_LANES 4
+
+/* A warp that has the end of a run takes both sides of a branch on it. */
+#define FEWEST_BRANCHING_VECTORS 128
+
+/* What finding one more coordinate costs. */
+#define COORDINATE_COST 3
+
 /* What a shifted vector costs beyond its two loads. */
 #define SHIFTING_COST 1
 
@@ -103,6 +112,17 @@ static double vector_cost(const struct schedule *schedule, const struct kernel *
     return schedule->lanes * (1 + (double)MAX(lines, 1));
 }
 
+/* Along the row they are found again at each step; and for each lane, if it may be in another run.
+ */
+static double coordinates_cost(const struct schedule *schedule, const struct kernel *kernel)
+{
+    const int digits =
+        schedule->is_columns ? 0 : MAX(kernel->row.count - 1, 0) + !!schedule->row_room;
+    const int lanes = schedule->layout == LANES_IN_AXIS ? schedule->lanes : 1;
+    return (double)kernel->kept.points * (double)kernel->row.points / lanes * digits *
+           COORDINATE_COST;
+}
+
 static double lanes_cost(const struct schedule *schedule, const struct kernel *kernel)
 {
     const struct domain *domain = &kernel->domain;
@@ -113,7 +133,7 @@ static double lanes_cost(const struct schedule *schedule, const struct kernel *k
         if (!access.folds)
             cost += times / schedule->lanes * vector_cost(schedule, kernel, &access);
     }
-    return cost;
+    return cost + coordinates_cost(schedule, kernel);
 }
 
 struct search {
@@ -194,6 +214,19 @@ static void consider_adjacent(struct search *search, struct schedule trial)
         consider(search, &trial, 1);
 }
 
+static void settle(struct schedule *schedule, const struct search *search)
+{
+    const struct kernel *kernel = search->survey->kernel;
+    *schedule = search->best;
+    const struct space *space = lane_space(schedule, kernel);
+    const int64_t run =
+        schedule->layout == LANES_IN_AXIS ? innermost_extent(kernel, space) : space->points;
+    const bool is_long = run >= (int64_t)FEWEST_BRANCHING_VECTORS * schedule->lanes ||
+                         kernel->kept.count + kernel->row.count == 1;
+    schedule->mostly_has_whole_vectors =
+        schedule->is_ragged && is_long && search->survey->leading_bytes < WORD_BYTES;
+}
+
 int vectors_most(const struct schedule *schedule, const struct survey *survey)
 {
     if (lane_space(schedule, survey->kernel)->count == 0)
@@ -201,6 +234,9 @@ int vectors_most(const struct schedule *schedule, const struct survey *survey)
     int64_t most = MOST_TILE_COST / survey->element_cost;
     if (schedule->is_columns && survey->reducer_bytes > 0) {
         const int64_t for_totals = MAX(MOST_REDUCER_BYTES / survey->reducer_bytes, 2);
+        if (survey->kernel->pass_count > 1 || survey->scans > 0)
+            most = MIN(most, survey->kernel->row.points > MOST_COMBINED_LANES ? MOST_COMBINED_LANES
+                                                                              : most);
         most = MIN(most, MIN(for_totals, MOST_REDUCER_BYTES / WORD_BYTES / survey->state_words));
     }
     return fit(most, 1, PLAN_BUFFER_ALIGNMENT);
@@ -214,7 +250,7 @@ void vectors_choose(struct schedule *schedule, const struct survey *survey)
     consider(&search, &trial, 1);
     for (trial.lanes = vectors_most(schedule, survey); trial.lanes > 1; trial.lanes /= 2)
         consider_adjacent(&search, trial);
-    *schedule = search.best;
+    settle(schedule, &search);
 }
 
 void vectors_lay_out(struct schedule *schedule, const struct survey *survey)
@@ -226,5 +262,5 @@ void vectors_lay_out(struct schedule *schedule, const struct survey *survey)
     schedule->layout = LANES_INTERLEAVED;
     schedule->is_ragged = true;
     consider(&search, schedule, 1);
-    *schedule = search.best;
+    settle(schedule, &search);
 }

@@ -25,6 +25,20 @@ template <class T> struct ExponentialsRule {
     }
 };
 
+// A term of a sum that is at least 1. Its argument's rounding grows only as fast as its share of
+// the sum shrinks, and a subnormal result cannot count.
+DEVICE float32 exp_for_sum(float32 x)
+{
+    constexpr float64 LOG2_E = 1.4426950408889634;
+    constexpr float32 HIGH = (float32)LOG2_E;
+    return exp2_or_zero(fma(x, HIGH, x * (float32)(LOG2_E - HIGH)));
+}
+
+DEVICE float64 exp_for_sum(float64 x)
+{
+    return exp(x);
+}
+
 // sum(exp(x - max(x))), with the same NaN where the maximum is infinite.
 template <class T, int Slots> struct SumOfExponentials : Reducer<ExponentialsRule<T>> {
     T terms[Slots];
@@ -56,7 +70,7 @@ template <class T, int Slots> struct SumOfExponentials : Reducer<ExponentialsRul
         }
         T tile = 0;
         UNROLLED(slot, Slots) {
-            tile += exp(terms[slot] - total.center);
+            tile += exp_for_sum(terms[slot] - total.center);
             terms[slot] = op_lowest<T>();
         }
         op_accumulate(&total.sum, &excess, tile);
@@ -99,6 +113,16 @@ template <int Operands> struct ComomentRule {
         return both;
     }
 
+    // The same total about its mean.
+    static DEVICE Total recentered(Total old)
+    {
+        Total moved = {old.count, {}, {}, old.products};
+        UNROLLED(i, Operands)
+            moved.center[i] = fma(old.drift[i], share_of(old.count), old.center[i]);
+        moved.products += move(old, moved);
+        return moved;
+    }
+
     // A center need only be near the mean.
     static DEVICE float64 share_of(float64 count)
     {
@@ -127,44 +151,41 @@ template <class T, int Slots, int Operands> struct Comoment : Reducer<ComomentRu
     using Total = typename Rule::Total;
     static constexpr bool is_symmetric = false;
 
-    T terms[Operands][Slots] = {};
-    T latest[Operands] = {};
+    T terms[Operands][Slots] = {}; // A slot without one holds the center, and so adds nothing.
     uint32 present[(Slots + 31) / 32] = {};
     float64 excess = 0;
 
     DEVICE void add(int slot, T x)
     {
-        terms[0][slot] = latest[0] = x;
+        terms[0][slot] = x;
         present[slot / 32] |= 1U << slot % 32;
     }
 
     DEVICE void add(int slot, T x, T y)
     {
         add(slot, x);
-        terms[Rule::LAST][slot] = latest[Rule::LAST] = y;
+        terms[Rule::LAST][slot] = y;
     }
 
-    // Any one term is within sqrt(n) deviations of the mean. So it serves as a center for good
-    // where there are log2(n) digits to spare; otherwise each tile finds its own.
     DEVICE void end_tile()
     {
         Total &total = this->total;
-        if constexpr (sizeof(T) < sizeof(float64)) {
-            if (total.count == 0)
-                UNROLLED(i, Operands)
-                    total.center[i] = latest[i];
-            take_tile(total);
-        } else {
-            Total tile = {};
+        if (total.count == 0)
             UNROLLED(i, Operands)
-                tile.center[i] = rough_mean(i);
-            take_tile(tile);
-            float64 products = total.products;
-            total.products = 0;
-            this->absorb(tile);
+                total.center[i] = find_center(terms[i]);
+        float64 products = total.products;
+        total.products = 0;
+        take_tile(total);
+        if constexpr (has_spare_digits) {
+            products += total.products;
+        } else {
+            total = Rule::recentered(total);
             op_accumulate(&products, &excess, total.products);
-            total.products = products;
         }
+        total.products = products;
+        UNROLLED(i, Operands)
+            UNROLLED(slot, Slots)
+                terms[i][slot] = (T)total.center[i];
     }
 
     DEVICE T result() const
@@ -180,6 +201,11 @@ template <class T, int Slots, int Operands> struct Comoment : Reducer<ComomentRu
     }
 
   private:
+    // Any one term is within sqrt(n) deviations of the mean, and so serves as a center for good
+    // where there are log2(n) digits to spare. Otherwise the center follows the mean of the tiles
+    // so far.
+    static constexpr bool has_spare_digits = sizeof(T) < sizeof(float64);
+
     DEVICE bool has(int slot) const
     {
         return present[slot / 32] & 1U << slot % 32;
@@ -194,16 +220,22 @@ template <class T, int Slots, int Operands> struct Comoment : Reducer<ComomentRu
     }
 
     // Measuring from one of the terms gives equal ones exactly their own value.
-    DEVICE float64 rough_mean(int i) const
+    DEVICE T find_center(T *slots) const
     {
-        float64 sum = 0;
+        T center = 0;
         UNROLLED(slot, Slots)
-            if (has(slot))
-                sum += terms[i][slot] - latest[i];
-        return fma(sum, Rule::share_of(count()), latest[i]);
+            center = has(slot) ? slots[slot] : center;
+        if constexpr (!has_spare_digits) {
+            T sum = 0;
+            UNROLLED(slot, Slots)
+                sum += has(slot) ? slots[slot] - center : 0;
+            center = fma(sum, Rule::share_of(count()), center);
+        }
+        UNROLLED(slot, Slots)
+            slots[slot] = has(slot) ? slots[slot] : center;
+        return center;
     }
 
-    // Adds the terms' deviations from the center of `total` to it.
     DEVICE void take_tile(Total &total)
     {
         total.count += count();
@@ -211,12 +243,8 @@ template <class T, int Slots, int Operands> struct Comoment : Reducer<ComomentRu
             float64 deviations[Operands];
             UNROLLED(i, Operands) {
                 deviations[i] = terms[i][slot] - total.center[i];
-                terms[i][slot] = 0; // Or it would take a register until the next tile.
-            }
-            if (!has(slot))
-                continue;
-            UNROLLED(i, Operands)
                 total.drift[i] += deviations[i];
+            }
             total.products = fma(deviations[0], deviations[Rule::LAST], total.products);
         }
         UNROLLED(w, (Slots + 31) / 32)

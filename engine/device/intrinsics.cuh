@@ -29,6 +29,12 @@ DEVICE unsigned exchange_in_warp(unsigned word, int mask)
     return __shfl_xor_sync(0xffffffffU, word, mask);
 }
 
+// The same from the lane of that number, modulo the warp's size.
+DEVICE unsigned take_in_warp(unsigned word, int lane)
+{
+    return __shfl_sync(0xffffffffU, word, lane);
+}
+
 // Carries a few words between the blocks of a cluster, which takes sm_90. Words are pushed, and
 // counted in by a barrier at the receiver: the cluster's own barrier would add two memory fences.
 template <int Blocks, int MostWords> struct Courier {
@@ -132,6 +138,7 @@ DEVICE void post(unsigned long long *address, unsigned long long words)
 // Called between one look at what another block is to post and the next.
 DEVICE void keep_waiting()
 {
+    __nanosleep(200);
 }
 
 // Starts to copy 16 aligned bytes to shared memory, without taking registers where the GPU can.
@@ -168,6 +175,13 @@ DEVICE unsigned reverse_bits(unsigned word)
 DEVICE int count_bits(unsigned word)
 {
     return __popc(word);
+}
+
+// Zero in place of a subnormal result.
+DEVICE float exp2_or_zero(float value)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
 }
 
 DEVICE float rough_reciprocal(float value)

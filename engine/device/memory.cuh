@@ -44,7 +44,7 @@ template <int Lanes, class T> DEVICE void store_vector(T *first, Vector<T, Lanes
 template <int Lanes, class T>
 DEVICE void store_vector(T *first, Vector<T, Lanes> vector, LaneSet<Lanes> lanes)
 {
-    if (lanes.bits == lanes.ALL) {
+    if (lanes.is_whole()) {
         store_vector(first, vector);
         return;
     }

@@ -71,6 +71,11 @@ template <int Lanes> struct LaneSet {
         return within<Index>(0, (range.end - range.first + Step - 1) / Step);
     }
 
+    DEVICE bool is_whole() const
+    {
+        return bits == ALL;
+    }
+
     DEVICE bool has(int lane) const
     {
         return bits & 1U << lane;

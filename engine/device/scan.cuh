@@ -149,19 +149,25 @@ template <class Threads, int Steps, int Count, int Run> struct Scan {
     {
         UNROLLED(n, Run - 1)
             run[n + 1] = R::merge(run[n], run[n + 1]);
-        State total = run[Run - 1];
-        State before = R::identity();
+        const int rank = Threads::member() % IN_WARP;
+        State through = run[Run - 1];
         UNROLL
         for (int distance = 1; distance < IN_WARP; distance *= 2) {
-            const State other = Threads::exchange(total, distance);
-            if (Threads::member() & distance)
-                before = R::merge(other, before);
-            total = R::merge(total, other);
+            const State earlier = Threads::take(through, -distance);
+            if (rank >= distance)
+                through = R::merge(earlier, through);
         }
-        before = R::merge(so_far, before);
-        UNROLLED(n, Run)
+        State before = so_far;
+        if constexpr (IN_WARP > 1 && Run > 1) {
+            const State earlier = Threads::take(through, -1);
+            if (rank > 0)
+                before = R::merge(so_far, earlier);
+        }
+        UNROLLED(n, Run - 1)
             run[n] = R::merge(before, run[n]);
-        so_far = R::merge(so_far, total);
+        run[Run - 1] = so_far = R::merge(so_far, through);
+        if constexpr (IN_WARP > 1)
+            so_far = Threads::take(so_far, IN_WARP - 1 - rank);
     }
 
     // Returns the fold of all warps' totals, and sets `before` to that of the earlier ones.

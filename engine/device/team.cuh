@@ -69,12 +69,12 @@ template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block 
             reducers[i].total = totals[i];
     }
 
-    // The state of the member of this warp whose number differs by the bit `distance`.
-    template <class State> static DEVICE State exchange(State state, int distance)
+    // The state of the member of this warp that is `ahead` of this one.
+    template <class State> static DEVICE State take(State state, int ahead)
     {
         auto other = Words<State>::of(state);
         UNROLLED(w, other.count)
-            other.words[w] = exchange_in_warp(other.words[w], distance * member_stride);
+            other.words[w] = take_in_warp(other.words[w], threadIdx.x + ahead * member_stride);
         return other.state;
     }
 
@@ -101,6 +101,15 @@ template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block 
     }
 
   private:
+    // The state of the member of this warp whose number differs by the bit `distance`.
+    template <class State> static DEVICE State exchange(State state, int distance)
+    {
+        auto other = Words<State>::of(state);
+        UNROLLED(w, other.count)
+            other.words[w] = exchange_in_warp(other.words[w], distance * member_stride);
+        return other.state;
+    }
+
     // Both of a pair merge in the same order, or members could differ in their last bits.
     template <class R> static DEVICE typename R::State across_warp(typename R::State state)
     {

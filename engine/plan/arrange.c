@@ -10,6 +10,9 @@
 /* A run of elements that is long enough to be read or written well. */
 #define LONG_RUN 64
 
+/* Data is still in the cache after this fraction of its size has been read. */
+#define CACHE_SHARE 16
+
 /* How far a step along the axis moves in memory. One that does not move at all goes outermost. */
 static int64_t reach(const struct index *leader, int axis)
 {
@@ -125,9 +128,48 @@ static bool is_large(const struct kernel *kernel, const struct access *access)
     return domain_points(&kernel->domain, access->axes) * LONG_RUN > (double)kernel->row.points;
 }
 
+/* Whether a step along the axis leads the load to what it, or another load, has read before. */
+static bool rereads_along(const struct kernel *kernel, const struct access *load, int axis)
+{
+    const int64_t stride = load->index->strides[axis];
+    struct access other;
+    for (int cursor = 0; stride != 0 && kernel_next_access(kernel, &cursor, &other);)
+        if (other.buffer == load->buffer && other.index->constant == load->index->constant + stride)
+            return true;
+    return !(load->axes & AXIS_BIT(axis));
+}
+
+/* A broadcast or a stencil along an outer axis may come back to data only after it has left the
+ * cache. Then the innermost such axis is walked first instead. Returns false if there is none. */
+static bool arrange_far_reuse(struct kernel *kernel, const struct index *store,
+                              const struct device_limits *limits)
+{
+    const struct domain *domain = &kernel->domain;
+    const struct space order = kernel->row;
+    axis_set inner = 0;
+    for (int i = order.count - 1; i >= 0; inner |= AXIS_BIT(order.axes[i--])) {
+        struct access load;
+        for (int cursor = kernel->store_count; kernel_next_access(kernel, &cursor, &load);) {
+            const double between = domain_points(domain, load.axes & inner) *
+                                   (double)fw_dtype_size(load.buffer->dtype);
+            if (between * CACHE_SHARE <= limits->cache_bytes ||
+                !rereads_along(kernel, &load, order.axes[i]))
+                continue;
+            const bool has_long_runs =
+                domain->axes[space_innermost(&order)].extent >= SHORTEST_UNEVEN_ROW;
+            divide_row(kernel, has_long_runs ? AXIS_BIT(space_innermost(&order)) : inner, store,
+                       store);
+            space_move_to_end(&kernel->kept, domain, order.axes[i]);
+            kernel->rows_share_data = true;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* With nothing to reduce, all the elements make one long row, which blocks share. But the outer
  * axes are kept apart for a transpose, or where vectors would straddle a long inner one. */
-static void arrange_elements(struct kernel *kernel)
+static void arrange_elements(struct kernel *kernel, const struct device_limits *limits)
 {
     struct domain *domain = &kernel->domain;
     const struct index *store = kernel->stores[0].index;
@@ -143,6 +185,8 @@ static void arrange_elements(struct kernel *kernel)
     for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
         if (is_large(kernel, &access) && arrange_crossing(kernel, store, access.index))
             return;
+    if (arrange_far_reuse(kernel, store, limits))
+        return;
     const int inner = space_innermost(&kernel->row);
     const int64_t length = domain->axes[inner].extent;
     if (length >= SHORTEST_UNEVEN_ROW && length % USUAL_LANES != 0)
@@ -185,12 +229,12 @@ static void arrange_reductions(struct kernel *kernel)
         space_move_to_end(&kernel->kept, domain, crossing);
 }
 
-void arrange_kernel(struct kernel *kernel)
+void arrange_kernel(struct kernel *kernel, const struct device_limits *limits)
 {
     if (domain_axes(&kernel->domain, AXIS_ROW))
         arrange_reductions(kernel);
     else
-        arrange_elements(kernel);
+        arrange_elements(kernel, limits);
     kernel->pass_count = kernel_count_passes(kernel);
 }
 
@@ -198,7 +242,7 @@ fw_status arrange_axes(struct planner *planner)
 {
     for (size_t i = 0; i < planner->kernel_count; i++) {
         struct kernel *kernel = planner->kernels[i];
-        arrange_kernel(kernel);
+        arrange_kernel(kernel, planner->limits);
         pairs_find(kernel);
         pairs_turn_product(kernel, planner->limits);
         if (kernel->paired_axes) {

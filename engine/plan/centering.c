@@ -76,6 +76,9 @@ static bool should_center(const struct planner *planner, const struct node *sum,
     const struct node *term = sum->args[0];
     const bool is_wanted_again =
         term->op == OP_EXP && (facts[term->id].users > 1 || facts[term->args[0]->id].users > 1);
+    /* Down columns a moving peak costs less than combining twice does, at all but the shortest. */
+    if (term->op == OP_EXP && !is_wanted_again && !folds_is_contiguous(sum))
+        return folds_length(sum) > KERNEL_SHORT_REDUCTION;
     const double rows = (double)shape_count(&sum->type.shape);
     return folds_fit(planner->limits, rows, sum) > (is_wanted_again ? ROW_HELD : ROW_HELD_EASILY);
 }

@@ -34,14 +34,20 @@ static bool would_repeat(const struct domain *domain, axis_set axes, const struc
     return domain_points(domain, axes) > (double)shape_count(&node->type.shape);
 }
 
-enum row_fit folds_fit(const struct device_limits *limits, double rows,
-                       const struct node *reduction)
+bool folds_is_contiguous(const struct node *reduction)
 {
     const struct shape *operand = &reduction->args[0]->type.shape;
     int64_t last = operand->rank - 1;
     while (operand->sizes[last] == 1)
         last--;
-    return schedule_fit(limits, rows, (double)folds_length(reduction), reduction->axes >> last & 1);
+    return reduction->axes >> last & 1;
+}
+
+enum row_fit folds_fit(const struct device_limits *limits, double rows,
+                       const struct node *reduction)
+{
+    return schedule_fit(limits, rows, (double)folds_length(reduction),
+                        folds_is_contiguous(reduction));
 }
 
 /* Whether one kernel should both reduce a row and then pass over it again. */

@@ -47,6 +47,9 @@ void group_gather(struct fuser *fuser, struct piece piece, const int64_t *stride
 /* How many elements make one result of a reduction. */
 int64_t folds_length(const struct node *reduction);
 
+/* Whether it reduces the last axis, leaving aside those of size 1. */
+bool folds_is_contiguous(const struct node *reduction);
+
 /* How that many `rows` of the reduction would fare in a kernel that passes over them again. */
 enum row_fit folds_fit(const struct device_limits *limits, double rows,
                        const struct node *reduction);

@@ -88,6 +88,7 @@ struct kernel {
     struct space row;
     bool kept_is_contiguous; /* Rather than the row, in the data that matters most. */
     bool is_transposed;      /* Other large data is contiguous along the innermost kept axis. */
+    bool rows_share_data;    /* Neighbouring rows do, and should run at the same time. */
     axis_set paired_axes;    /* Serial, and they join a kept point's vector with a row point's. */
     int pass_count;
 

@@ -141,7 +141,7 @@ static fw_status share_pass(struct planner *planner, struct import into_host, st
     }
     if (into_host.kernel->domain.out_of_memory || rest->domain.out_of_memory)
         return error_no_memory(planner->error);
-    arrange_kernel(rest);
+    arrange_kernel(rest, planner->limits);
     return FW_OK;
 }
 

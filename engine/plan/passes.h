@@ -70,7 +70,7 @@ bool merge_pair_axes(struct import *import, axis_set axes, const struct index *g
 
 /* Orders each kernel's axes as its data lies in memory, and joins those that are contiguous. */
 fw_status arrange_axes(struct planner *planner);
-void arrange_kernel(struct kernel *kernel);
+void arrange_kernel(struct kernel *kernel, const struct device_limits *limits);
 
 /* Parts of that. The first sets `paired_axes`. The second makes a lone reduction over all pairs,
  * such as a matrix product, serial, so that it can be paired. */

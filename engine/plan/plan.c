@@ -12,6 +12,7 @@ const struct device_limits plan_h100_limits = {
     .processor_threads = 2048,
     .held_bytes_per_thread = 128,
     .cluster_blocks = 8,
+    .cache_bytes = 50 * MIB,
 };
 
 static fw_status translate_program(struct planner *planner)

@@ -27,6 +27,7 @@ struct device_limits {
     int processor_threads;     /* The most resident on one processor. */
     int held_bytes_per_thread; /* How much of a row one thread may keep in registers. */
     int cluster_blocks;        /* The most blocks that can work as one; 1 without clusters. */
+    int cache_bytes;           /* Of the cache that all processors share. */
 };
 
 /* What a daemon without a GPU plans for. */

@@ -7,6 +7,10 @@
  * share of the wait. */
 #define BUSY_NS 5000000
 
+/* A reply is often followed at once by a request, which would wait for a sleeping thread to wake.
+ */
+#define LINGER_NS 200000
+
 #define MAX_SPARE_TASKS 256
 
 static void task_free(struct task *task)
@@ -287,13 +291,15 @@ static enum lane_state state_after_poll(struct lane *lane, bool progressed)
         has_more |= queue_has_yielded(&lane->queues[i]);
         is_running |= lane->queues[i].task_count > 0;
     }
-    if (!is_running || lane->engine->backend->streams_wake)
+    if (lane->engine->backend->streams_wake)
         return has_more ? LANE_BUSY : LANE_IDLE;
 
     const uint64_t now_ns = uv_hrtime();
     if (progressed)
         lane->progress_ns = now_ns;
-    return has_more || now_ns - lane->progress_ns < BUSY_NS ? LANE_BUSY : LANE_PATIENT;
+    if (has_more || now_ns - lane->progress_ns < (is_running ? BUSY_NS : LINGER_NS))
+        return LANE_BUSY;
+    return is_running ? LANE_PATIENT : LANE_IDLE;
 }
 
 enum lane_state lane_poll(struct lane *lane)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from tests.bench.check import Checker, MismatchError
-from tests.bench.timing import ROUNDS, Measurement, measure
+from tests.bench.timing import ROUNDS, SLOW_CALL_S, Measurement, measure
 from tests.bench.workloads import Pools, Tensor, Workload
 from tests.support.daemon import BUILD, Daemon
 from tests.support.rpc import Client, Fields, RpcError, resident
@@ -90,6 +90,7 @@ def time_resident(
         for request_id in [client.send("eval", **request) for _ in range(calls)]:
             outputs[:] = client.receive(request_id)["outputs"]
 
+    client.spin_s = SLOW_CALL_S  # The peers wait for the GPU by polling too.
     launched = client.stats()["kernels_launched"]
     calls = measure(run, measurement, rounds)
     measurement.kernels_per_call = (client.stats()["kernels_launched"] - launched) / calls

@@ -67,6 +67,11 @@ DEVICE unsigned exchange_in_warp(unsigned word, int mask, int line = __builtin_L
     return shim->exchange(word, mask, line);
 }
 
+DEVICE unsigned take_in_warp(unsigned word, int lane, int line = __builtin_LINE())
+{
+    return shim->exchange(word, (lane ^ (int)threadIdx.x) & 31, line);
+}
+
 template <int Blocks, int MostWords> struct Courier {
     static void open()
     {
@@ -143,6 +148,11 @@ DEVICE unsigned reverse_bits(unsigned word)
 DEVICE int count_bits(unsigned word)
 {
     return __builtin_popcount(word);
+}
+
+DEVICE float exp2_or_zero(float value)
+{
+    return value < -126 ? 0 : __builtin_exp2f(value);
 }
 
 /* As far off as the GPU's may be. */

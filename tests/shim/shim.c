@@ -102,6 +102,7 @@ static const struct device_limits limits = {
     .processor_threads = 2 * GRID_MAX_THREADS,
     .held_bytes_per_thread = 64,
     .cluster_blocks = GRID_MAX_CLUSTER,
+    .cache_bytes = 64 * KIB,
 };
 
 fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *error)

@@ -9,6 +9,7 @@
 import itertools
 import select
 import socket
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -113,6 +114,7 @@ class Client:
             self.socket.close()
             raise
         self.socket.setblocking(False)
+        self.spin_s = 0.0  # How long to poll for bytes before sleeping.
         self._timeout_s = timeout_s
         self._ids = itertools.count(1)
         self._unpacker = msgpack.Unpacker(max_buffer_size=2 * MAX_MESSAGE_BYTES)
@@ -200,7 +202,11 @@ class Client:
         """Takes in what has arrived, waiting for some bytes or for the event `until`."""
         poller = select.poll()
         poller.register(self.socket, select.POLLIN | until)
-        ready = poller.poll(self._timeout_s * 1000)
+        ready = poller.poll(0)
+        spin_until = time.perf_counter() + self.spin_s
+        while not ready and time.perf_counter() < spin_until:
+            ready = poller.poll(0)
+        ready = ready or poller.poll(self._timeout_s * 1000)
         if not ready:
             raise TimeoutError(f"the daemon was silent for {self._timeout_s} s")
         if ready[0][1] == until:

@@ -244,6 +244,7 @@ static struct device_limits limits_of(const struct cudaDeviceProp *properties)
     limits.processors = properties->multiProcessorCount;
     limits.block_threads = MIN(limits.block_threads, properties->maxThreadsPerBlock);
     limits.processor_threads = properties->maxThreadsPerMultiProcessor;
+    limits.cache_bytes = properties->l2CacheSize;
     if (!properties->clusterLaunch)
         limits.cluster_blocks = 1;
     return limits;

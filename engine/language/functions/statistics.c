@@ -1,6 +1,9 @@
 #include "engine/language/functions/folding.h"
 #include "engine/language/values/promotion.h"
 
+/* The squared deviations of this many 16-bit integers add up to less than 2^63. */
+#define MOST_EXACT_TERMS (INT64_C(1) << 32)
+
 /* A count that is a tensor must not widen the quotient. */
 static struct value divide(struct translation *t, struct value sum, struct value count)
 {
@@ -9,9 +12,25 @@ static struct value divide(struct translation *t, struct value sum, struct value
     return value_binary(t, OP_DIVIDE, sum, count);
 }
 
+/* The terms as int64, if they are integers so small that a sum of their squares is exact; or None.
+ */
+static struct value exact_terms(const struct reduction *r)
+{
+    const struct node *node = r->x.node;
+    if (failed(r->t) || node->kind != NODE_CONVERT || node->type.dtype != FW_FLOAT64)
+        return NONE;
+    const struct tensor_type *type = &node->args[0]->type;
+    const bool is_small =
+        dtype_kind(type->dtype) != KIND_FLOAT && fw_dtype_size(type->dtype) <= sizeof(int16_t);
+    return is_small && shape_count(&type->shape) <= MOST_EXACT_TERMS
+               ? value_convert(r->t, value_of_node(node->args[0]), FW_INT64)
+               : NONE;
+}
+
 static struct value mean(const struct reduction *r)
 {
-    struct value sum = reduction_fold(r, OP_ADD, r->x);
+    const struct value integers = exact_terms(r);
+    struct value sum = reduction_fold(r, OP_ADD, value_is_given(integers) ? integers : r->x);
     if (!value_is_float(sum))
         sum = value_convert(r->t, sum, FW_FLOAT64);
     return value_convert(r->t, divide(r->t, sum, reduction_count(r)), value_dtype(r->x));
@@ -29,6 +48,33 @@ static struct value degrees_of_freedom(const struct call *call, const struct red
                         value_of_integer(0));
 }
 
+static struct value sum_of_squares(const struct reduction *r, struct value terms)
+{
+    return reduction_fold(r, OP_ADD, value_binary(r->t, OP_MULTIPLY, terms, terms));
+}
+
+/* Sets "drift" and "squares" to the sums of the deviations from a center near the mean, and of
+ * their squares. Exact sums can be moved there afterwards, which saves a pass; they may wrap on the
+ * way. */
+static void sum_deviations(struct call *call, const struct reduction *r)
+{
+    const struct value integers = exact_terms(r);
+    if (!value_is_given(integers)) {
+        const struct value deviations = value_binary(r->t, OP_SUBTRACT, r->x, mean(r));
+        call_set(call, "drift", reduction_fold(r, OP_ADD, deviations));
+        call_set(call, "squares", sum_of_squares(r, deviations));
+        return;
+    }
+    call_set(call, "total", reduction_fold(r, OP_ADD, integers));
+    call_set(call, "center", value_convert(r->t, value_unary(r->t, OP_RINT, mean(r)), FW_INT64));
+    call_set(call, "count", reduction_count(r));
+    call_set(call, "drift", call_formula(call, "total - count * center"));
+    call_set(call, "squares", sum_of_squares(r, integers));
+    call_set(call, "squares",
+             call_formula(call, "astype(squares - center * (total + drift), float64)"));
+    call_set(call, "drift", call_formula(call, "astype(drift, float64)"));
+}
+
 /* Even the mean is off center by its rounding, which far from zero can be as large as the spread.
  * The deviations add up to n times that error, which tells how much to take off their squares. */
 static struct value variance(struct call *call, const struct reduction *r)
@@ -36,11 +82,8 @@ static struct value variance(struct call *call, const struct reduction *r)
     struct translation *t = r->t;
     if (!value_is_float(r->x))
         return refuse(t, "dtype must be a float, not %s", fw_dtype_name(value_dtype(r->x)));
-    const struct value deviations = value_binary(t, OP_SUBTRACT, r->x, mean(r));
-    const struct value drift = reduction_fold(r, OP_ADD, deviations);
-    const struct value squares =
-        reduction_fold(r, OP_ADD, value_binary(t, OP_MULTIPLY, deviations, deviations));
-    call_set(call, "squares", squares);
+    sum_deviations(call, r);
+    const struct value drift = call_get(call, "drift");
     call_set(call, "excess",
              value_binary(t, OP_MULTIPLY, drift, divide(t, drift, reduction_count(r))));
     const struct value sum =
