@@ -165,6 +165,18 @@ void emit_fetches(struct emitter *e)
     }
 }
 
+void emit_prefetches(struct emitter *e)
+{
+    for (int i = 0; i < e->schedule->prefetch_count; i++) {
+        const struct prefetch *prefetch = &e->schedule->prefetches[i];
+        const uint64_t fields[] = {(uint64_t)prefetch->first_byte, (uint64_t)prefetch->end_byte,
+                                   (uint64_t)prefetch->share_in_256ths};
+        LINE("%s.from(args.%s);",
+             writer_struct(&e->out, "Prefetch", TEXT("prefetch%d", i), fields, COUNT_OF(fields)),
+             kernel_buffer_name(e->kernel, prefetch->buffer).text);
+    }
+}
+
 /* Stores. */
 
 static bool stores_vector(const struct emitter *e, const struct store *store)
@@ -185,9 +197,10 @@ void emit_store_begin(struct emitter *e, const struct store *store)
 
 void emit_store_lane(struct emitter *e, const struct store *store)
 {
-    const char *value = narrowed(e, store->buffer, value_text(e, store->value));
+    const char *term = value_text(e, store->value);
+    const char *value = narrowed(e, store->buffer, term);
     if (store->folds)
-        emit_if(e, element_exists(e), TEXT("strip%d[u].add(%s);", store_number(e, store), value));
+        emit_if(e, element_exists(e), TEXT("strip%d[u].add(%s);", store_number(e, store), term));
     else if (stores_vector(e, store))
         LINE("s%d.set(lane, %s);", store_number(e, store), value);
     else
@@ -207,7 +220,7 @@ void emit_strip_begin(struct emitter *e, const struct store *store)
 {
     if (store->folds)
         LINE("%s<%s> strip%d[STEPS];", fold_type(store->fold),
-             fw_dtype_name(total_dtype(e->kernel->buffers[store->buffer].dtype)),
+             fw_dtype_name(total_dtype(e, e->kernel->values[store->value].dtype)),
              store_number(e, store));
 }
 
@@ -215,12 +228,13 @@ void emit_strip_end(struct emitter *e, const struct store *store)
 {
     if (!store->folds)
         return;
-    LINE("Block<1, TEAMS, NEIGHBOURS_SHARE_A_ROW>::combine<STEPS>(strip%d);",
-         store_number(e, store));
-    OPEN("if (Threads::team() == 0)");
+    LINE("Block<1, %d, NEIGHBOURS_SHARE_A_ROW>::combine<STEPS>(strip%d);",
+         MIN(e->schedule->teams, WARP_THREADS), store_number(e, store));
+    OPEN("if (has_row && Threads::team() %% WARP_THREADS == 0)");
     emit_open_steps(e);
     const char *element = element_text(e, store->buffer, store->index);
-    LINE("%s = strip%d[u].total;", element, store_number(e, store));
+    LINE("%s = %s;", element,
+         narrowed(e, store->buffer, TEXT("strip%d[u].total", store_number(e, store))));
     emit_close_steps(e);
     emit_close(e);
 }

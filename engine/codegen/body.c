@@ -103,25 +103,40 @@ static void emit_last_lanes(struct emitter *e)
     emit_close_lanes(e);
 }
 
+/* Writes the code twice: for where the condition holds, with `flag` set, and for where it does not.
+ */
+static void emit_both_ways(struct emitter *e, const char *condition, bool *flag,
+                           void (*emit)(struct emitter *))
+{
+    OPEN("if (%s)", condition);
+    *flag = true;
+    emit(e);
+    *flag = false;
+    emit_close(e);
+    OPEN("else");
+    emit(e);
+    emit_close(e);
+}
+
+static void emit_last_steps(struct emitter *e)
+{
+    emit_open_steps(e);
+    emit_stores(e, e->pass, emit_store_begin);
+    if (should_spare_masks(e))
+        emit_both_ways(e, "lanes.is_whole()", &e->has_whole_vector, emit_last_lanes);
+    else
+        emit_last_lanes(e);
+    emit_stores(e, e->pass, emit_store_end);
+    emit_close_steps(e);
+}
+
 static void emit_last_sweep(struct emitter *e)
 {
     emit_stores(e, e->pass, emit_strip_begin);
-    emit_open_steps(e);
-    emit_stores(e, e->pass, emit_store_begin);
-    if (should_spare_masks(e)) {
-        OPEN("if (lanes.is_whole())");
-        e->has_whole_vector = true;
-        emit_last_lanes(e);
-        e->has_whole_vector = false;
-        emit_close(e);
-        OPEN("else");
-        emit_last_lanes(e);
-        emit_close(e);
-    } else {
-        emit_last_lanes(e);
-    }
-    emit_stores(e, e->pass, emit_store_end);
-    emit_close_steps(e);
+    if (should_spare_guards(e))
+        emit_both_ways(e, "args.row_size - start >= TILE", &e->has_whole_tile, emit_last_steps);
+    else
+        emit_last_steps(e);
     emit_stores(e, e->pass, emit_strip_end);
 }
 
@@ -164,6 +179,7 @@ void emit_body(struct emitter *e)
     e->out.depth = 1;
     if (e->schedule->cluster_blocks > 1)
         LINE("Threads::open();");
+    emit_prefetches(e);
     emit_position(e);
     emit_stages(e);
     emit_head(e);

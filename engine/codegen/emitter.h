@@ -11,6 +11,7 @@ struct emitter {
     const struct schedule *schedule;
     struct writer out;
     bool is_in_lanes;
+    bool has_whole_tile;   /* In the branch being written, every step does. */
     bool has_whole_vector; /* In the branch being written, every lane exists. */
     int pass;              /* The one being written. */
     int cluster_turns;
@@ -58,6 +59,9 @@ void mark_sweep(struct emitter *e, int scan);
 
 /* Whether the last sweep is so light that testing each lane would be much of its work. */
 bool should_spare_masks(struct emitter *e);
+
+/* The same for each step, in a loop over tiles that are staged. */
+bool should_spare_guards(const struct emitter *e);
 
 /* positions.c: which elements a thread has. */
 
@@ -138,6 +142,8 @@ const char *load_text(struct emitter *e, const struct value *load);
 /* Declares and fetches the loads that the pass needs. */
 void emit_fetches(struct emitter *e);
 
+void emit_prefetches(struct emitter *e);
+
 /* A store in three parts: before the lane loop, within it, and after it. */
 void emit_store_begin(struct emitter *e, const struct store *store);
 void emit_store_lane(struct emitter *e, const struct store *store);
@@ -168,7 +174,7 @@ const char *staged_text(struct emitter *e, const struct stage *stage);
 /* reductions.c: reductions and scans. */
 
 const char *fold_type(enum op fold);
-fw_dtype total_dtype(fw_dtype dtype);
+fw_dtype total_dtype(const struct emitter *e, fw_dtype dtype);
 const char *reducer_name(struct emitter *e, int id);
 void emit_reducer(struct emitter *e, int id);
 void emit_term(struct emitter *e, int id);

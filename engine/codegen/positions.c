@@ -26,9 +26,17 @@ static bool lanes_find_coordinates(const struct emitter *e)
     return schedule->layout != LANES_IN_AXIS || (schedule->is_columns && schedule->is_ragged);
 }
 
+/* The lanes of a warp must make up one strip. */
+static bool interleaves_by_warp(const struct emitter *e)
+{
+    return e->kernel->strip_width > 0 && e->schedule->teams > WARP_THREADS;
+}
+
 const char *kept_lane_step(const struct emitter *e)
 {
-    return e->schedule->layout == LANES_INTERLEAVED ? "TEAMS" : "1";
+    return e->schedule->layout == LANES_INTERLEAVED
+               ? (interleaves_by_warp(e) ? "WARP_THREADS" : "TEAMS")
+               : "1";
 }
 
 /* A thread or a kept lane that has no row of its own repeats another's, so only stores need guards.
@@ -159,9 +167,13 @@ void emit_position(struct emitter *e)
     if (kept->count == 0)
         return;
 
-    const bool is_interleaved = schedule->layout == LANES_INTERLEAVED;
-    const char *place = TEXT("block * KEPT_TILE + Threads::team()%s",
-                             has_lanes(e, kept) && !is_interleaved ? " * LANES" : "");
+    const char *team = "Threads::team()";
+    if (schedule->layout == LANES_INTERLEAVED && interleaves_by_warp(e))
+        team = "Threads::team() / WARP_THREADS * WARP_THREADS * LANES + Threads::team() % "
+               "WARP_THREADS";
+    else if (schedule->layout != LANES_INTERLEAVED && has_lanes(e, kept))
+        team = "Threads::team() * LANES";
+    const char *place = TEXT("block * KEPT_TILE + %s", team);
     if (schedule->stage_count > 0)
         LINE("const auto tile_rows = %s.limited_to(KEPT_TILE);", rows_text(e, "block * KEPT_TILE"));
     LINE("const auto rows = %s;", rows_text(e, place));
@@ -249,6 +261,11 @@ static void emit_row(struct emitter *e)
     emit_coordinates(e, row);
 }
 
+static bool needs_guard(const struct emitter *e)
+{
+    return !e->schedule->fills_tile && !e->has_whole_tile;
+}
+
 static void open_places(struct emitter *e)
 {
     OPEN("UNROLLED(u, STEPS)");
@@ -259,7 +276,7 @@ static void open_places(struct emitter *e)
 void emit_open_all_steps(struct emitter *e)
 {
     open_places(e);
-    if (!e->schedule->fills_tile)
+    if (needs_guard(e))
         LINE("place = place < args.row_size%s ? place : 0;", plus_head(e));
     emit_row(e);
 }
@@ -267,14 +284,14 @@ void emit_open_all_steps(struct emitter *e)
 void emit_open_steps(struct emitter *e)
 {
     open_places(e);
-    if (!e->schedule->fills_tile)
+    if (needs_guard(e))
         OPEN("if (place < args.row_size%s)", plus_head(e));
     emit_row(e);
 }
 
 void emit_close_steps(struct emitter *e)
 {
-    if (!e->schedule->fills_tile)
+    if (needs_guard(e))
         emit_close(e);
     emit_close(e);
 }

@@ -3,9 +3,6 @@
 
 #include "engine/codegen/emitter.h"
 
-/* Up to this length, the loop over a paired axis is written out in full. */
-#define LONGEST_UNROLLED_PAIRS 8
-
 const char *fold_type(enum op fold)
 {
     static const char *const names[OP_COUNT] = {
@@ -66,15 +63,18 @@ static const char *reducers_pointer(struct emitter *e, int id)
 }
 
 /* A total of small integers is kept as a word, or it would be cut to size after each term. */
-fw_dtype total_dtype(fw_dtype dtype)
+fw_dtype total_dtype(const struct emitter *e, fw_dtype dtype)
 {
-    return dtype != FW_BOOL && fw_dtype_size(dtype) < sizeof(int32_t) ? FW_INT32 : dtype;
+    /* One bool fits in a predicate register, but not one for each lane. */
+    if (dtype == FW_BOOL && schedule_kept_lanes(e->schedule) == 1)
+        return dtype;
+    return fw_dtype_size(dtype) < sizeof(int32_t) ? FW_INT32 : dtype;
 }
 
 static const char *reducer_type(struct emitter *e, const struct value *value)
 {
     const fw_dtype dtype = e->kernel->values[value->args[0]].dtype;
-    const char *type = fw_dtype_name(value->kind == VALUE_SCAN ? dtype : total_dtype(dtype));
+    const char *type = fw_dtype_name(value->kind == VALUE_SCAN ? dtype : total_dtype(e, dtype));
     const char *slots = schedule_row_lanes(e->schedule) > 1 ? "STEPS * LANES" : "STEPS";
     if (value->kind == VALUE_ARG_REDUCE)
         return TEXT("Arg%s<%s, Index>", fold_type(value->op), type);
@@ -295,7 +295,7 @@ void emit_paired_loop(struct emitter *e, int id)
         LINE("const uint32 lines = Range<Index>{first, %s}.limited_to(%d).end - first;", size,
              depth);
     OPEN("%s for (uint32 line = 0; line < %s; line++)",
-         is_whole && depth <= LONGEST_UNROLLED_PAIRS ? "UNROLL" : "UNROLL_BY_FOUR",
+         is_whole && depth <= SCHEDULE_UNROLLED_PAIRS ? "UNROLL" : "UNROLL_BY_FOUR",
          is_whole ? TEXT("%d", depth) : "lines");
     if (value->kind == VALUE_ARG_REDUCE)
         LINE("const Index i%d = first + line;", axis);

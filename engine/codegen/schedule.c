@@ -88,6 +88,7 @@ fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel
                          "work on %" PRId64 " rows of %" PRId64 " is too large for one launch",
                          kernel->kept.points, kernel->row.points);
     size_scratch(schedule, &survey);
+    prefetch_choose(schedule, &survey);
     return FW_OK;
 }
 

@@ -12,6 +12,10 @@
 #include "engine/plan/kernel.h"
 
 #define SCHEDULE_MOST_STAGES 8
+#define SCHEDULE_MOST_PREFETCHES 4
+
+/* Up to this length, the loop over a paired axis is written out in full. */
+#define SCHEDULE_UNROLLED_PAIRS 8
 
 /* An access that goes through shared memory, because threads want it in another order than it has.
  */
@@ -27,6 +31,14 @@ struct stage {
     int kept_stride; /* In a span, from one kept point to the next; 0 if that varies. */
     int lines;       /* Of a panel. */
     int padding;     /* After each line. */
+};
+
+/* Block 0 asks the cache for the bytes from `first_byte` on, and each block for the next share. */
+struct prefetch {
+    int buffer;
+    int64_t first_byte;
+    int64_t end_byte;
+    int64_t share_in_256ths;
 };
 
 struct schedule {
@@ -65,6 +77,8 @@ struct schedule {
     int64_t row_room; /* If not 0, the row's innermost axis is padded to this, for whole vectors. */
     int64_t kept_blocks;
     int64_t splits;
+    struct prefetch prefetches[SCHEDULE_MOST_PREFETCHES];
+    int prefetch_count;
     size_t ledger_bytes;   /* For the scans of blocks that share a row. */
     size_t partials_bytes; /* For their totals. */
 };

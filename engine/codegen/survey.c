@@ -129,6 +129,8 @@ static void count_value(struct survey *survey, const struct value *value)
         survey->element_cost += (int64_t)copies * cost;
     if (value->kind == VALUE_LOAD && kernel_scope(kernel, axes) == SCOPE_ELEMENT)
         count_load(survey, value);
+    if (kernel_is_paired(kernel, value))
+        survey->paired_bytes += state_bytes(survey, value);
     if (value->kind == VALUE_SCAN || kernel_is_row_reduction(kernel, value))
         count_reducer(survey, value);
 }

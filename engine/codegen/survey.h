@@ -1,5 +1,6 @@
 /* The parts of scheduling: survey.c sizes a kernel up, vectors.c chooses its lanes, tiles.c its
- * threads, stages.c what goes through shared memory, and schedule.c its grid. */
+ * threads, stages.c what goes through shared memory, schedule.c its grid, and prefetch.c what it
+ * asks for early. */
 #pragma once
 
 #include "engine/codegen/schedule.h"
@@ -25,6 +26,7 @@ struct survey {
     int64_t stored_bytes;
     int64_t buffered_bytes; /* Kept until the end of a tile, by scans and centered sums. */
     int64_t reducer_bytes;  /* Of the totals of all row reductions and scans. */
+    int64_t paired_bytes;   /* Of the totals of one pair. */
     int state_words;        /* Of the largest of those. */
     int row_reductions;
     int scans;
@@ -60,6 +62,8 @@ int64_t tiles_wanted(const struct survey *survey);
 bool stages_choose_spans(struct schedule *schedule, const struct survey *survey);
 void stages_choose_transposed(struct schedule *schedule, const struct survey *survey);
 void stages_choose_paired(struct schedule *schedule, const struct survey *survey);
+
+void prefetch_choose(struct schedule *schedule, const struct survey *survey);
 
 /* Whether the load is one that a transposed kernel would stage. */
 bool stages_crosses(const struct kernel *kernel, const struct access *access);

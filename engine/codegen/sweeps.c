@@ -101,6 +101,13 @@ bool should_spare_masks(struct emitter *e)
            !domain_axes(&e->kernel->domain, AXIS_SERIAL);
 }
 
+bool should_spare_guards(const struct emitter *e)
+{
+    const struct schedule *schedule = e->schedule;
+    return !schedule->has_one_tile && schedule->stage_count > 0 && schedule->is_columns &&
+           e->kernel->pass_count == 1;
+}
+
 static bool divides_by_one_number(const struct emitter *e, const struct value *value)
 {
     const struct schedule *schedule = e->schedule;

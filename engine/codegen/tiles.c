@@ -9,6 +9,7 @@
 #define FEWEST_BYTES_IN_FLIGHT 16
 #define MOST_FETCHED_BYTES 128
 #define MOST_BUFFERED_BYTES 128
+#define HALO_FACTOR 2
 #define MOST_UNROLL 16
 #define MOST_STAGED_UNROLL 32
 
@@ -18,7 +19,14 @@
 #define FEWEST_TRANSPOSED_TEAMS 32
 #define MOST_TRANSPOSED_TEAMS 64
 
-/* Rows that share the lines of a stencil or of interleaved axes, while those are in the cache. */
+/* Where the pieces of one row alternate with those of the next, a block takes this much at a time.
+ */
+#define INTERLEAVED_BYTES 1024
+
+/* Teams that are not a power of two combine without shuffles, which is slow with many members. */
+#define FEWEST_EXACT_TEAMS 8
+
+/* Rows of a stencil that share their lines in a processor's own cache. */
 #define SHARING_TEAMS 4
 
 /* Long rows took 1.15 times the memory floor in clusters of such blocks, and 1.3 in larger ones. */
@@ -29,13 +37,13 @@
 
 /* A thread's pairs, and the longest side of a block's. */
 #define PAIRED_LANES 4
-#define PAIRED_UNROLL 8
+#define PAIRED_REGISTERS 32
 #define PAIRED_TEAMS 32
 #define MOST_PAIRED_POINTS 256
 
 /* Grids aim at this many times the blocks that the device holds. */
+#define ONE_BLOCK_SHARE 1
 #define WAVES 4
-#define FILLING_SHARE 4
 
 static int64_t kept_vectors(const struct schedule *schedule, const struct kernel *kernel)
 {
@@ -71,10 +79,14 @@ int64_t tiles_wanted(const struct survey *survey)
 /* How many elements a thread should take of a tile. */
 static int64_t usual_elements(const struct survey *survey)
 {
+    /* A stencil's other loads take registers, but bring nothing more from memory. */
+    const bool has_halo =
+        survey->element_bytes > survey->fresh_bytes && survey->leading_bytes < WORD_BYTES;
     const int64_t for_latency =
         (survey->scans > 0 ? SCAN_BYTES_IN_FLIGHT : BYTES_IN_FLIGHT) / survey->fresh_bytes;
-    const int64_t for_registers = MIN(MOST_FETCHED_BYTES / survey->fetched_bytes,
-                                      MOST_BUFFERED_BYTES / MAX(survey->buffered_bytes, 1));
+    const int64_t for_registers =
+        MIN(MOST_FETCHED_BYTES * (has_halo ? HALO_FACTOR : 1) / survey->fetched_bytes,
+            MOST_BUFFERED_BYTES / MAX(survey->buffered_bytes, 1));
     return MIN(for_latency, MIN(for_registers, MOST_TILE_COST / survey->element_cost));
 }
 
@@ -87,13 +99,12 @@ static int fewest_teams(const struct schedule *schedule, const struct survey *su
         return fit(MIN(MAX(CACHE_LINE_BYTES / survey->leading_bytes, FEWEST_TRANSPOSED_TEAMS), all),
                    1, MIN(MOST_TRANSPOSED_TEAMS, survey->block_threads / 2));
     if (!schedule->is_columns) {
-        const bool has_pieces =
-            kernel->row.count > 1 &&
-            innermost_extent(kernel, &kernel->row) * survey->leading_bytes < CACHE_LINE_BYTES;
-        const bool has_halo =
-            survey->element_bytes > 2 * survey->fresh_bytes || kernel->rows_share_data;
-        return kernel->pass_count == 1 && (has_pieces || has_halo) ? (int)MIN(SHARING_TEAMS, all)
-                                                                   : 1;
+        const int64_t piece_bytes = innermost_extent(kernel, &kernel->row) * survey->leading_bytes;
+        const bool has_pieces = kernel->row.count > 1 && piece_bytes < CACHE_LINE_BYTES;
+        const int64_t teams = has_pieces                ? INTERLEAVED_BYTES / piece_bytes
+                              : kernel->rows_share_data ? SHARING_TEAMS
+                                                        : 1;
+        return kernel->pass_count == 1 ? fit(MIN(teams, all), 1, survey->block_threads / 4) : 1;
     }
     const bool only_reduces = kernel->pass_count == 1 && survey->scans == 0;
     const int64_t strip_bytes = only_reduces ? COLUMN_STRIP_BYTES : CACHE_LINE_BYTES;
@@ -165,6 +176,10 @@ static bool form_for_spans(struct schedule *schedule, const struct survey *surve
     trial.members =
         fit(power_of_two_above(length) / elements, 1, (int)MAX(survey->block_threads / width, 1));
     trial.teams = survey->block_threads / trial.members;
+    if (trial.teams == width && columns > FEWEST_EXACT_TEAMS && 4 * columns <= 3 * width) {
+        trial.teams = (int)columns;
+        trial.members = survey->block_threads / trial.teams;
+    }
     trial.unroll = (int)MIN(elements, DIVIDE_UP(length, trial.members));
     if (trial.is_columns)
         add_lanes(&trial, survey, elements);
@@ -181,37 +196,52 @@ static void form_for_pairs(struct schedule *schedule, const struct survey *surve
     const int64_t width = innermost_extent(kernel, &kernel->kept);
     const int64_t length = power_of_two_above(kernel->row.points);
 
-    /* A long sum keeps three registers for each pair. */
-    const bool is_long = !schedule_unrolls(kernel, kernel->paired_axes & -kernel->paired_axes);
-    const int64_t pairs = MIN((int64_t)PAIRED_LANES * PAIRED_UNROLL * WORD_BYTES /
-                                  MAX(survey->leading_bytes, WORD_BYTES) / (is_long ? 2 : 1) /
-                                  __builtin_popcount(kernel->paired_axes),
-                              MOST_TILE_COST / survey->element_cost);
+    /* A long sum keeps three registers for each pair, and a very short one ends before the next
+     * begins. */
+    const int64_t depth = kernel->domain.axes[__builtin_ctz(kernel->paired_axes)].extent;
+    const int64_t registers = depth > KERNEL_SHORT_REDUCTION    ? PAIRED_REGISTERS / 2
+                              : depth > SCHEDULE_UNROLLED_PAIRS ? PAIRED_REGISTERS
+                                                                : 2 * PAIRED_REGISTERS;
+    const int64_t words = DIVIDE_UP(survey->paired_bytes, WORD_BYTES);
+    const int64_t pairs = MIN(registers / words, MOST_TILE_COST / survey->element_cost);
     schedule->lanes = fit(pairs, 1, MIN(PAIRED_LANES, vectors_most(schedule, survey)));
-    schedule->teams = fit(power_of_two_above(DIVIDE_UP(width, schedule->lanes)), 1, PAIRED_TEAMS);
+    schedule->teams = fit(power_of_two_above(DIVIDE_UP(width, schedule->lanes)), 1,
+                          depth > KERNEL_SHORT_REDUCTION ? PAIRED_TEAMS / 2 : PAIRED_TEAMS);
     schedule->members = survey->block_threads / schedule->teams;
     const int64_t steps = MIN(length, MOST_PAIRED_POINTS) / schedule->members;
-    schedule->unroll = fit(MIN(pairs / schedule->lanes, steps), 1, PAIRED_UNROLL);
+    schedule->unroll = fit(MIN(pairs / schedule->lanes, steps), 1, MOST_UNROLL);
     keep_tiles_in_axis(schedule, kernel);
     vectors_lay_out(schedule, survey);
     stages_choose_paired(schedule, survey);
+}
+
+/* Down columns, each member has totals to combine for all its lanes, so there are no more of them
+ * than it takes to fill the device. */
+static int64_t filling_members(const struct schedule *schedule, const struct survey *survey)
+{
+    const int64_t threads = (int64_t)survey->limits->processors * survey->limits->processor_threads;
+    return power_of_two_above(threads / kept_vectors(schedule, survey->kernel));
 }
 
 /* The teams of one warp take a strip. */
 static void form_for_strips(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
-    const int64_t extent = innermost_extent(kernel, &kernel->kept);
-    const int64_t width = MIN(power_of_two_above(extent), kernel->strip_width);
+    const int64_t extent = power_of_two_above(innermost_extent(kernel, &kernel->kept));
+    const int64_t width = MIN(extent, kernel->strip_width);
     schedule->lanes = (int)MIN(kernel->strip_width / WARP_THREADS, width);
-    schedule->teams = (int)(width / schedule->lanes);
-    schedule->unroll = fit(usual_elements(survey) / schedule->lanes, 1, MOST_UNROLL);
-    /* Each member's totals go through shared memory. */
-    const int64_t team_bytes = width * survey->state_words * WORD_BYTES;
-    schedule->members =
-        fit(MIN(survey->block_threads / schedule->teams,
-                MOST_COMBINING_BYTES / team_bytes * (WARP_THREADS / schedule->teams)),
-            1, survey->block_threads);
+    schedule->unroll = fit(usual_elements(survey) / schedule->lanes, 1,
+                           (int)MIN(MOST_UNROLL, power_of_two_above(kernel->row.points)));
+    const int64_t in_strip = width / schedule->lanes;
+    const int64_t for_combining = MOST_COMBINING_BYTES /
+                                  (width * survey->state_words * WORD_BYTES) *
+                                  (WARP_THREADS / in_strip);
+    const int64_t members = MIN(filling_members(schedule, survey),
+                                power_of_two_above(kernel->row.points) / schedule->unroll);
+    const int64_t threads = MIN(survey->block_threads, for_combining * in_strip);
+    schedule->teams =
+        fit(MIN(threads / members, extent / schedule->lanes), (int)in_strip, survey->block_threads);
+    schedule->members = fit(threads / schedule->teams, 1, survey->block_threads);
     keep_tiles_in_axis(schedule, kernel);
     vectors_lay_out(schedule, survey);
 }
@@ -253,7 +283,8 @@ static void form_for_chain(struct schedule *schedule, const struct survey *surve
     const int64_t for_usual_block = vectors * teams / survey->block_threads;
     held.unroll = fit(MIN(MAX(schedule->unroll, for_usual_block), most_unroll), 1, INT32_MAX);
     const int64_t threads = vectors / held.unroll * teams;
-    const bool is_held = threads <= most_threads || form_cluster(&held, survey, threads);
+    const bool is_held =
+        threads <= most_threads / ONE_BLOCK_SHARE || form_cluster(&held, survey, threads);
     if (is_held)
         *schedule = held;
     /* A row that is read again needs no block so large that it is short of registers. */
@@ -287,12 +318,8 @@ static void form_for_one_pass(struct schedule *schedule, const struct survey *su
         schedule->may_split = true;
         return;
     }
-    /* Down columns, each member has totals to combine for all its lanes, so there are no more of
-     * them than it takes to fill the device. */
-    const int64_t members = tiles_wanted(survey) * survey->block_threads / FILLING_SHARE /
-                            kept_vectors(schedule, kernel);
     const int64_t threads = schedule->is_columns
-                                ? power_of_two_above(members) * fewest_teams(schedule, survey)
+                                ? filling_members(schedule, survey) * fewest_teams(schedule, survey)
                                 : INT32_MAX;
     form_teams(schedule, survey, (int)MIN(threads, survey->block_threads));
 }

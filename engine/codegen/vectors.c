@@ -107,8 +107,9 @@ static double vector_cost(const struct schedule *schedule, const struct kernel *
         return whole;
     if ((pattern == LANES_SHIFTED || pattern == LANES_REVERSED) && is_fetched)
         return 2 * whole + SHIFTING_COST;
-    const bool has_gaps = words * WORD_BYTES > element_bytes;
-    const int64_t lines = MIN(words, WARP_THREADS) * (access->is_store && has_gaps ? 2 : 1);
+    const bool has_gaps = words * WORD_BYTES > element_bytes || kernel->is_transposed;
+    const int64_t lines = MIN(words, WARP_THREADS) *
+                          (access->is_store && has_gaps ? (kernel->is_transposed ? 4 : 2) : 1);
     return schedule->lanes * (1 + (double)MAX(lines, 1));
 }
 

@@ -125,6 +125,13 @@ const char *writer_number(struct writer *writer, const char *type, const char *n
     return add_member(writer, writer_format(writer, "%s ", type), name, value, size_bytes, 1);
 }
 
+const char *writer_struct(struct writer *writer, const char *type, const char *name,
+                          const uint64_t *fields, size_t count)
+{
+    return add_member(writer, writer_format(writer, "%s ", type), name, fields, sizeof *fields,
+                      count);
+}
+
 /* An Index is unsigned, so a negative stride wraps, and the sum that it is part of wraps back. */
 static const char *add_indexes(struct writer *writer, const char *type, const char *name,
                                const uint64_t *values, size_t count)

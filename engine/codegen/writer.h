@@ -42,6 +42,8 @@ void writer_end_with(struct writer *writer, const char *ending);
 const char *writer_pointer(struct writer *writer, const char *target_type, const char *name);
 const char *writer_number(struct writer *writer, const char *type, const char *name,
                           const void *value, size_t size_bytes);
+const char *writer_struct(struct writer *writer, const char *type, const char *name,
+                          const uint64_t *fields, size_t count);
 const char *writer_index(struct writer *writer, const char *name, int64_t value);
 const char *writer_divisor(struct writer *writer, const char *name, int64_t divisor);
 

@@ -161,6 +161,14 @@ DEVICE void end_copies()
 #endif
 }
 
+// Starts to bring aligned bytes into the cache that processors share, from sm_90 on.
+DEVICE void prefetch(const void *first, unsigned bytes)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes));
+#endif
+}
+
 // The word that starts `bits` into the pair.
 DEVICE unsigned shift_pair(unsigned low, unsigned high, unsigned bits)
 {

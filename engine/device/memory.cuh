@@ -95,6 +95,29 @@ template <class T, int Lanes> struct Shifted {
     }
 };
 
+// The host fills it in. Each block asks the cache for one share of the bytes in a range.
+struct Prefetch {
+    uint64 first;
+    uint64 end;
+    uint64 share_in_256ths;
+
+    DEVICE void from(const void *buffer) const
+    {
+        if (threadIdx.x != 0)
+            return;
+        const uint64 start = start_of(blockIdx.x);
+        const uint64 stop = start_of(blockIdx.x + 1);
+        if (start < stop && stop <= end)
+            prefetch((const char *)buffer + start, (uint32)(stop - start));
+    }
+
+  private:
+    DEVICE uint64 start_of(uint32 block) const
+    {
+        return (first + block * share_in_256ths / 256) / 16 * 16;
+    }
+};
+
 // `position`, unless it is negative: then 0, and if it `matters` the index is reported. One store
 // writes the whole report, so that of several faults one survives intact.
 DEVICE int64 checked(int64 position, int64 index, bool matters, int64 check, int64 *fault)

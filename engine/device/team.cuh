@@ -30,14 +30,15 @@ enum Audience {
     TO_FIRST_MEMBER,
 };
 
-// A block of `Teams` teams, each with `Members` threads that share a row. Both are powers of two. A
-// thread has up to `Room` words to combine at a time.
+// A block of `Teams` teams, each with `Members` threads that share a row. Both are powers of two,
+// unless each member is to count as a warp of its own. A thread has up to `Room` words to combine
+// at a time.
 template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block {
     static constexpr int teams = Teams;
     static constexpr int members = Members;
     static constexpr int member_stride = Layout == NEIGHBOURS_SHARE_A_ROW ? 1 : Teams;
     static constexpr int warp_room =
-        member_stride < WARP_THREADS ? WARP_THREADS / member_stride : 1;
+        WARP_THREADS % member_stride == 0 ? WARP_THREADS / member_stride : 1;
     static constexpr int members_in_warp = Members < warp_room ? Members : warp_room;
     static constexpr int warps = Members / members_in_warp;
 

@@ -69,13 +69,28 @@ static const struct node *without_correction(const struct node *node)
     return corrects ? sum : node;
 }
 
-/* A softmax wants the exponentials again, and is better off holding them while it can. */
+/* Leaves each node the count of those users that are not on the way to a centered sum. */
+static void discount_sums(const struct graph *graph, struct node_facts *facts)
+{
+    for (size_t id = 0; id < graph->node_count; id++) {
+        const struct node *node = graph->nodes[id];
+        const struct node *term = node->args[0];
+        if (is_centered_sum(node)) {
+            facts[term->id].users--;
+            for (int i = 0; i < node_arg_count(term); i++)
+                facts[term->args[i]->id].users--;
+        } else if (node->kind == NODE_REDUCE && is_deviation(term, node->axes)) {
+            facts[term->id].users--;
+        }
+    }
+}
+
+/* A softmax or a layer norm wants the terms again, and is better off holding them while it can. */
 static bool should_center(const struct planner *planner, const struct node *sum,
                           const struct node_facts *facts)
 {
     const struct node *term = sum->args[0];
-    const bool is_wanted_again =
-        term->op == OP_EXP && (facts[term->id].users > 1 || facts[term->args[0]->id].users > 1);
+    const bool is_wanted_again = facts[term->id].users > 0 || facts[term->args[0]->id].users > 0;
     /* Down columns a moving peak costs less than combining twice does, at all but the shortest. */
     if (term->op == OP_EXP && !is_wanted_again && !folds_is_contiguous(sum))
         return folds_length(sum) > KERNEL_SHORT_REDUCTION;
@@ -86,9 +101,11 @@ static bool should_center(const struct planner *planner, const struct node *sum,
 fw_status center_sums(struct planner *planner)
 {
     struct graph *graph = &planner->graph;
-    const struct node_facts *facts = fuser_gather_facts(planner);
+    struct node_facts *facts = fuser_gather_facts(planner);
     if (!facts)
         return error_no_memory(planner->error);
+
+    discount_sums(graph, facts);
 
     /* Users first, while their operands are still as they were spelled. */
     for (size_t id = graph->node_count; id-- > 0;) {

@@ -158,10 +158,11 @@ int import_value(struct import *import, const struct kernel *from, struct value 
 void import_store(struct import *import, const struct kernel *from, const struct store *store,
                   int value)
 {
-    const int buffer = kernel_add_buffer(import->kernel, from->buffers[store->buffer]);
-    const struct index *index = import_index(import, store->index);
-    kernel_add_store(import->kernel,
-                     (struct store){.value = value, .buffer = buffer, .index = index});
+    struct store moved = *store;
+    moved.value = value;
+    moved.buffer = kernel_add_buffer(import->kernel, from->buffers[store->buffer]);
+    moved.index = import_index(import, store->index);
+    kernel_add_store(import->kernel, moved);
 }
 
 int kernel_count_passes(const struct kernel *kernel)

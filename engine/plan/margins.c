@@ -11,6 +11,7 @@
 
 /* The totals of narrower strips take as long to write and read as the data does. */
 #define FEWEST_STRIP_BYTES 32
+#define FEWEST_FINAL_STRIP_BYTES 8
 
 struct transfer {
     const struct kernel *from;
@@ -145,6 +146,31 @@ static fw_status share_pass(struct planner *planner, struct import into_host, st
     return FW_OK;
 }
 
+/* With one strip, and nothing to compute from its totals, the host can write the results itself. */
+static bool leaves_nothing(const struct kernel *host, const struct kernel *guest)
+{
+    for (int i = 0; i < guest->store_count; i++)
+        if (!value_is_reduction(&guest->values[guest->stores[i].value]))
+            return false;
+    return host->kept.count == 1 && host->kept.points <= host->strip_width;
+}
+
+static fw_status take_over(struct planner *planner, struct import into_host,
+                           const struct kernel *guest)
+{
+    struct kernel *host = into_host.kernel;
+    struct transfer to_host = {guest, into_host,
+                               ARENA_NEW(&planner->scratch, int, (size_t)guest->value_count)};
+    for (int i = 0; to_host.moved && i < guest->store_count; i++) {
+        const struct value *reduction = &guest->values[guest->stores[i].value];
+        struct store store = guest->stores[i];
+        store.folds = true;
+        store.fold = reduction->op;
+        import_store(&to_host.import, guest, &store, move_value(&to_host, reduction->args[0]));
+    }
+    return to_host.moved && !host->domain.out_of_memory ? FW_OK : error_no_memory(planner->error);
+}
+
 static bool can_host(const struct kernel *host, const struct kernel *guest)
 {
     return host->level == guest->level && is_plain_reduction(host) && host->kept_is_contiguous &&
@@ -157,29 +183,46 @@ static bool cut_strips(struct import *import, const struct kernel *guest)
 {
     struct kernel *host = import->kernel;
     const int64_t element_bytes = (int64_t)merge_align(import, guest, swap_roles);
-    if (host->domain.axes[space_innermost(&host->kept)].extent * element_bytes < FEWEST_STRIP_BYTES)
+    if (element_bytes == 0)
         return false;
     host->strip_width =
         WARP_THREADS * (int)MAX(PLAN_BUFFER_ALIGNMENT / element_bytes, FEWEST_LANES);
-    return true;
+    const int64_t run_bytes =
+        host->domain.axes[space_innermost(&host->kept)].extent * element_bytes;
+    if (run_bytes < (leaves_nothing(host, guest) ? FEWEST_FINAL_STRIP_BYTES : FEWEST_STRIP_BYTES))
+        host->strip_width = 0;
+    return host->strip_width > 0;
+}
+
+/* The host goes first. A guest that has nothing left to do becomes NULL. */
+static fw_status find_host(struct planner *planner, size_t g)
+{
+    struct kernel **kernels = planner->kernels;
+    struct kernel *guest = kernels[g];
+    for (size_t h = g - MIN(g, KERNELS_TRIED); h < MIN(g + KERNELS_TRIED, planner->kernel_count);
+         h++) {
+        struct kernel *host = kernels[h];
+        struct import import = {.kernel = host, .from = &guest->domain};
+        if (!host || !can_host(host, guest) || !cut_strips(&import, guest))
+            continue;
+        const bool is_whole = leaves_nothing(host, guest);
+        kernels[MIN(g, h)] = host;
+        kernels[MAX(g, h)] = is_whole ? NULL : guest;
+        return is_whole ? take_over(planner, import, guest) : share_pass(planner, import, guest);
+    }
+    return FW_OK;
 }
 
 fw_status share_margins(struct planner *planner)
 {
-    struct kernel **kernels = planner->kernels;
-    for (size_t g = 0; g < planner->kernel_count; g++) {
-        const size_t end = MIN(g + KERNELS_TRIED, planner->kernel_count);
-        for (size_t h = g - MIN(g, KERNELS_TRIED); h < end && can_be_guest(kernels[g]); h++) {
-            struct kernel *host = kernels[h];
-            struct kernel *guest = kernels[g];
-            struct import import = {.kernel = host, .from = &guest->domain};
-            if (!can_host(host, guest) || !cut_strips(&import, guest))
-                continue;
-            TRY(share_pass(planner, import, guest));
-            kernels[MIN(g, h)] = host;
-            kernels[MAX(g, h)] = guest;
-            break;
-        }
-    }
+    for (size_t i = 0; i < planner->kernel_count; i++)
+        if (planner->kernels[i] && can_be_guest(planner->kernels[i]))
+            TRY(find_host(planner, i));
+
+    size_t count = 0;
+    for (size_t i = 0; i < planner->kernel_count; i++)
+        if (planner->kernels[i])
+            planner->kernels[count++] = planner->kernels[i];
+    planner->kernel_count = count;
     return FW_OK;
 }

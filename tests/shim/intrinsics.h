@@ -132,6 +132,14 @@ DEVICE void end_copies()
 {
 }
 
+/* Reads both ends, for the sanitizers to check. */
+DEVICE void prefetch(const void *first, unsigned bytes)
+{
+    unsigned long long ends[2];
+    __builtin_memcpy(&ends[0], first, sizeof *ends);
+    ends[1] = static_cast<const unsigned long long *>(first)[bytes / sizeof *ends - 1];
+}
+
 DEVICE unsigned shift_pair(unsigned low, unsigned high, unsigned bits)
 {
     return ((unsigned long long)high << 32 | low) >> bits;

@@ -219,7 +219,8 @@ static void fold_halves(fw_dtype dtype, enum op fold, void *elements, size_t cou
 /* The lanes are kept points, and begin at the start of a strip. */
 static void store_strips(struct machine *machine, const struct store *store)
 {
-    const fw_dtype dtype = machine->kernel->buffers[store->buffer].dtype;
+    const fw_dtype stored = machine->kernel->buffers[store->buffer].dtype;
+    const fw_dtype dtype = dtype_computed(stored);
     const size_t element_bytes = fw_dtype_size(dtype);
     const size_t width = (size_t)machine->kernel->strip_width;
     const char *lanes = evaluate(machine, store->value, machine->lanes);
@@ -228,8 +229,11 @@ static void store_strips(struct machine *machine, const struct store *store)
         const size_t count = MIN(width, machine->lanes - first);
         memcpy(machine->staging, lanes + first * element_bytes, count * element_bytes);
         fold_halves(dtype, store->fold, machine->staging, count);
-        lanes_scatter(machine->buffers[store->buffer], machine->staging, offsets + first,
-                      element_bytes, 1);
+        if (store->fold == OP_ADD) /* NumPy's sums start from +0. */
+            elements_of(dtype)->apply(OP_ADD, machine->staging, machine->staging, &(int64_t){0}, 1);
+        lanes_narrow((char *)machine->buffers[store->buffer] +
+                         (size_t)offsets[first] * fw_dtype_size(stored),
+                     machine->staging, stored, 1);
     }
 }
 
