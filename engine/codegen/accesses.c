@@ -219,9 +219,7 @@ void emit_store_end(struct emitter *e, const struct store *store)
 void emit_strip_begin(struct emitter *e, const struct store *store)
 {
     if (store->folds)
-        LINE("%s<%s> strip%d[STEPS];", fold_type(store->fold),
-             fw_dtype_name(total_dtype(e, e->kernel->values[store->value].dtype)),
-             store_number(e, store));
+        LINE("%s strip%d[STEPS];", strip_type(e, store), store_number(e, store));
 }
 
 void emit_strip_end(struct emitter *e, const struct store *store)

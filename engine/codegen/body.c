@@ -85,6 +85,7 @@ static bool scans_in_pass(const struct emitter *e, int id)
 
 static void emit_scan_sweep(struct emitter *e, int scan)
 {
+    emit_scan_begin(e, scan);
     emit_open_steps(e);
     open_sweep(e, scan);
     emit_scan_term(e, scan);

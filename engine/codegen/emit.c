@@ -52,6 +52,7 @@ static void print_constants(const struct schedule *schedule, struct buffer *sour
         {"BLOCKS", schedule->cluster_blocks, schedule->cluster_blocks > 1},
         {"STEPS", schedule->unroll, true},
         {"LANES", schedule->lanes, schedule->lanes > 1},
+        {"ALIGNMENT", schedule->alignment, schedule->aligned_in},
         {"ROWS", schedule_kept_lanes(schedule), true},
         {"KEPT_TILE", schedule_kept_tile(schedule), true},
         {"TILE", schedule_row_tile(schedule), true},

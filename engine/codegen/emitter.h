@@ -71,7 +71,7 @@ void emit_close(struct emitter *e);
 /* Declares `block` and `split`, and the thread's first row, `kept`. */
 void emit_position(struct emitter *e);
 
-/* Declares `head`, how far into its first vector the row starts, if the schedule realigns. */
+/* Declares `head`, how far into its first tile the row starts, if the schedule realigns. */
 void emit_head(struct emitter *e);
 
 /* Declares `start`, and loops over the block's tiles if it has several. */
@@ -173,8 +173,7 @@ const char *staged_text(struct emitter *e, const struct stage *stage);
 
 /* reductions.c: reductions and scans. */
 
-const char *fold_type(enum op fold);
-fw_dtype total_dtype(const struct emitter *e, fw_dtype dtype);
+const char *strip_type(struct emitter *e, const struct store *store);
 const char *reducer_name(struct emitter *e, int id);
 void emit_reducer(struct emitter *e, int id);
 void emit_term(struct emitter *e, int id);
@@ -190,7 +189,8 @@ bool blocks_meet(const struct emitter *e);
 void emit_serial_loop(struct emitter *e, int id);
 void emit_paired_loop(struct emitter *e, int id);
 
-/* A scan in two parts: one term goes into its array, and then the array is scanned. */
+/* A scan in three parts: its array is cleared, takes each term, and is scanned. */
+void emit_scan_begin(struct emitter *e, int id);
 void emit_scan_term(struct emitter *e, int id);
 void emit_scan(struct emitter *e, int id);
 

@@ -192,16 +192,19 @@ void emit_position(struct emitter *e)
 void emit_head(struct emitter *e)
 {
     const struct index *index = e->schedule->aligned_in;
-    if (index)
-        LINE("const Index head = (%s) %% LANES;",
-             terms_text(e, index, index_terms(index) & ~e->kernel->row.set));
+    if (!index)
+        return;
+    LINE("const Index head = (%s) %% ALIGNMENT;",
+         terms_text(e, index, index_terms(index) & ~e->kernel->row.set));
+    LINE("const Index first_place = head - head %% %s;", e->schedule->lanes > 1 ? "LANES" : "1");
 }
 
 /* Along the row. In its first vector, `row` may have wrapped below zero. */
 
-static const char *plus_head(const struct emitter *e)
+static const char *place_is_in_row(const struct emitter *e)
 {
-    return e->schedule->aligned_in ? " + head" : "";
+    return e->schedule->aligned_in ? "place - first_place < args.row_size + head - first_place"
+                                   : "place < args.row_size";
 }
 
 void emit_open_tiles(struct emitter *e)
@@ -218,7 +221,7 @@ void emit_open_tiles(struct emitter *e)
     if (schedule->may_split)
         stride = TEXT("%s * TILE", writer_index(&e->out, "splits", schedule->splits));
     /* The whole block must take the same turns where it has barriers in them. */
-    const char *slack = !schedule->aligned_in ? "" : " + LANES - 1";
+    const char *slack = !schedule->aligned_in ? "" : " + ALIGNMENT - 1";
     OPEN("ROLLED for (Index start = %s; start < %s%s; start += %s)", first, size, slack, stride);
 }
 
@@ -277,7 +280,8 @@ void emit_open_all_steps(struct emitter *e)
 {
     open_places(e);
     if (needs_guard(e))
-        LINE("place = place < args.row_size%s ? place : 0;", plus_head(e));
+        LINE("place = %s ? place : %s;", place_is_in_row(e),
+             e->schedule->aligned_in ? "first_place" : "0");
     emit_row(e);
 }
 
@@ -285,7 +289,7 @@ void emit_open_steps(struct emitter *e)
 {
     open_places(e);
     if (needs_guard(e))
-        OPEN("if (place < args.row_size%s)", plus_head(e));
+        OPEN("if (%s)", place_is_in_row(e));
     emit_row(e);
 }
 

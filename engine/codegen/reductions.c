@@ -3,7 +3,7 @@
 
 #include "engine/codegen/emitter.h"
 
-const char *fold_type(enum op fold)
+static const char *fold_type(enum op fold)
 {
     static const char *const names[OP_COUNT] = {
         [OP_ADD] = "Sum",         [OP_MULTIPLY] = "Product", [OP_MINIMUM] = "Minimum",
@@ -29,6 +29,33 @@ static bool is_compensated(const struct emitter *e, const struct value *value)
         return false;
     return is_along_row(e, value) ? !schedule_holds_row(e->schedule)
                                   : !schedule_unrolls(e->kernel, value->reduced);
+}
+
+/* The size of the integer that a value widens, or of the two that it is the product of; or 8. */
+static size_t significant_bytes(const struct kernel *kernel, const struct value *value,
+                                bool is_factor)
+{
+    const struct value *a = &kernel->values[value->args[0]];
+    if (value->kind == VALUE_APPLY && value->op == OP_MULTIPLY && !is_factor)
+        return significant_bytes(kernel, a, true) +
+               significant_bytes(kernel, &kernel->values[value->args[1]], true);
+    const bool widens = value->kind == VALUE_CONVERT && dtype_kind(a->dtype) != KIND_FLOAT;
+    return widens ? fw_dtype_size(a->dtype) : sizeof(int64_t);
+}
+
+static bool sums_small_integers(const struct emitter *e, enum op fold, int term)
+{
+    const struct value *value = &e->kernel->values[term];
+    return fold == OP_ADD && (value->dtype == FW_INT64 || value->dtype == FW_UINT64) &&
+           significant_bytes(e->kernel, value, false) <= sizeof(int16_t);
+}
+
+/* Whether the reducer needs to be told where tiles end. */
+static bool has_tiles(const struct emitter *e, const struct value *value)
+{
+    return value->kind == VALUE_CENTERED_SUM || is_compensated(e, value) ||
+           (kernel_is_row_reduction(e->kernel, value) &&
+            sums_small_integers(e, value->op, value->args[0]));
 }
 
 /* Reducers. */
@@ -63,7 +90,7 @@ static const char *reducers_pointer(struct emitter *e, int id)
 }
 
 /* A total of small integers is kept as a word, or it would be cut to size after each term. */
-fw_dtype total_dtype(const struct emitter *e, fw_dtype dtype)
+static fw_dtype total_dtype(const struct emitter *e, fw_dtype dtype)
 {
     /* One bool fits in a predicate register, but not one for each lane. */
     if (dtype == FW_BOOL && schedule_kept_lanes(e->schedule) == 1)
@@ -81,9 +108,19 @@ static const char *reducer_type(struct emitter *e, const struct value *value)
     if (value->kind == VALUE_CENTERED_SUM)
         return value->op == OP_EXP ? TEXT("SumOfExponentials<%s, %s>", type, slots)
                                    : TEXT("Comoment<%s, %s, %d>", type, slots, value->arg_count);
+    if (has_tiles(e, value) && !is_float_sum(value))
+        return TEXT("SumOfSmall<%s>", type);
     const bool is_running_sum = value->kind == VALUE_SCAN && value->op == OP_ADD;
     const char *plain = TEXT("%s<%s>", is_running_sum ? "RunningSum" : fold_type(value->op), type);
     return is_compensated(e, value) ? TEXT("Compensated<%s>", plain) : plain;
+}
+
+const char *strip_type(struct emitter *e, const struct store *store)
+{
+    const fw_dtype dtype = sums_small_integers(e, store->fold, store->value)
+                               ? FW_INT32
+                               : e->kernel->values[store->value].dtype;
+    return TEXT("%s<%s>", fold_type(store->fold), fw_dtype_name(total_dtype(e, dtype)));
 }
 
 void emit_reducer(struct emitter *e, int id)
@@ -140,8 +177,7 @@ void emit_end_of_tile(struct emitter *e)
     const bool has_lanes = schedule_kept_lanes(e->schedule) > 1;
     EACH_VALUE(id) {
         const struct value *value = &e->kernel->values[id];
-        if (reduces_in(e, id, e->pass) &&
-            (value->kind == VALUE_CENTERED_SUM || is_compensated(e, value)))
+        if (reduces_in(e, id, e->pass) && has_tiles(e, value))
             LINE("%s%s.end_tile();", has_lanes ? "UNROLLED(lane, LANES) " : "",
                  reducer_name(e, id));
     }
@@ -205,12 +241,20 @@ void emit_totals(struct emitter *e)
     emit_close(e);
 }
 
+/* The identity stands in for elements outside the row. */
+void emit_scan_begin(struct emitter *e, int id)
+{
+    OPEN("UNROLLED(u, STEPS)");
+    emit_open_bare_lanes(e);
+    LINE("%s = %s.identity();", variable_text(e, id), reducer_name(e, id));
+    emit_close_lanes(e);
+    emit_close(e);
+}
+
 void emit_scan_term(struct emitter *e, int id)
 {
-    const char *term = value_text(e, e->kernel->values[id].args[0]);
-    if (e->schedule->aligned_in)
-        term = TEXT("%s ? %s : %s.identity()", lane_exists(e), term, reducer_name(e, id));
-    LINE("%s = %s;", variable_text(e, id), term);
+    emit_if(e, e->schedule->aligned_in ? lane_exists(e) : NULL,
+            TEXT("%s = %s;", variable_text(e, id), value_text(e, e->kernel->values[id].args[0])));
 }
 
 void emit_scan(struct emitter *e, int id)

@@ -58,8 +58,9 @@ struct schedule {
     bool mostly_has_whole_vectors; /* Though ragged, and they have lanes enough to be worth a
                                       branch. */
 
-    /* If set, vectors are aligned in this index, so a row may also start within one. */
+    /* If set, tiles start at multiples of `alignment` in this index, and so before the row does. */
     const struct index *aligned_in;
+    int alignment;
 
     struct stage stages[SCHEDULE_MOST_STAGES];
     int stage_count;

@@ -135,11 +135,11 @@ bool stages_crosses(const struct kernel *kernel, const struct access *access)
            !index_is_irregular(&kernel->domain, access->index, axis);
 }
 
-/* A realigned row may start up to a vector before the tile. */
+/* A realigned row may start before the tile. */
 void stages_choose_transposed(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
-    const int lines = schedule_row_tile(schedule) + (schedule->aligned_in ? schedule->lanes : 0);
+    const int lines = schedule_row_tile(schedule) + schedule->alignment;
     struct access access;
     for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
         struct stage stage = stage_of(kernel, &access, STAGE_PANEL, schedule->teams, lines);

@@ -117,7 +117,7 @@ void emit_paired_loads(struct emitter *e, int axis, const char *first)
 }
 
 /* Small elements come a word at a time, unless a word could span two runs. A realigned row may
- * start up to a vector before the tile. */
+ * start before the tile. */
 static void fill_transposed(struct emitter *e, const struct stage *stage)
 {
     const struct kernel *kernel = e->kernel;
@@ -128,7 +128,7 @@ static void fill_transposed(struct emitter *e, const struct stage *stage)
                             index_is_linear(&kernel->domain, stage->index, kept, kept->count));
     fill_panel(e, stage, false, has_words ? per_word : 1,
                TEXT("Range<Index>{%s, args.row_size}",
-                    e->schedule->aligned_in ? "start - LANES" : "start"),
+                    e->schedule->aligned_in ? "start - ALIGNMENT" : "start"),
                "tile_rows");
 }
 
@@ -231,7 +231,7 @@ const char *staged_text(struct emitter *e, const struct stage *stage)
     if (paired_axis(e, stage) < 0)
         return TEXT("stage%d.elements[(%s)%s%s][Threads::team()]", n, place,
                     e->is_in_lanes ? " * LANES + lane" : "",
-                    e->schedule->aligned_in ? " + LANES - head" : "");
+                    e->schedule->aligned_in ? " + ALIGNMENT - head" : "");
 
     const char *column = is_along_row(e, stage) ? place
                          : !e->is_in_lanes      ? "Threads::team()"

@@ -16,6 +16,14 @@
 /* Column sums took 1.07 times the memory floor in strips this wide, and 1.10 in half as wide. */
 #define COLUMN_STRIP_BYTES 256
 
+/* Where rows start anywhere in a line, a scan took 1.35 in strips this wide, and 1.9 in a quarter.
+ */
+#define UNEVEN_STRIP_BYTES 512
+#define FEWEST_UNEVEN_STRIPS 8
+
+/* Held columns take as many registers whatever their dtype. */
+#define HELD_COLUMNS 32
+
 #define FEWEST_TRANSPOSED_TEAMS 32
 #define MOST_TRANSPOSED_TEAMS 64
 
@@ -35,14 +43,18 @@
 /* What combining totals may take of a block's shared memory, where nothing is staged. */
 #define MOST_COMBINING_BYTES 32768
 
-/* A thread's pairs, and the longest side of a block's. */
 #define PAIRED_LANES 4
-#define PAIRED_REGISTERS 32
-#define PAIRED_TEAMS 32
 #define MOST_PAIRED_POINTS 256
 
+/* By the length of the vectors. The sum of a very short pair ends before the next begins, and that
+ * of a long one keeps three registers. */
+static const struct pair_tile {
+    int pairs; /* For each thread, if a pair's totals take one word. */
+    int teams;
+    int threads;
+} pair_tiles[] = {{64, 64, 128}, {32, 32, 256}, {16, 16, 256}};
+
 /* Grids aim at this many times the blocks that the device holds. */
-#define ONE_BLOCK_SHARE 1
 #define WAVES 4
 
 static int64_t kept_vectors(const struct schedule *schedule, const struct kernel *kernel)
@@ -56,7 +68,7 @@ static int64_t kept_vectors(const struct schedule *schedule, const struct kernel
 static int64_t row_vectors(const struct schedule *schedule, const struct kernel *kernel)
 {
     const int lanes = schedule_row_lanes(schedule);
-    return DIVIDE_UP(schedule_row_places(schedule, kernel) + (schedule->aligned_in ? lanes - 1 : 0),
+    return DIVIDE_UP(schedule_row_places(schedule, kernel) + MAX(schedule->alignment - 1, 0),
                      lanes);
 }
 
@@ -90,6 +102,22 @@ static int64_t usual_elements(const struct survey *survey)
     return MIN(for_latency, MIN(for_registers, MOST_TILE_COST / survey->element_cost));
 }
 
+static int64_t strip_columns(const struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int64_t element_bytes = MIN(survey->element_bytes, WORD_BYTES);
+    const int64_t extent = innermost_extent(kernel, &kernel->kept);
+    const int64_t by_one_warp = (int64_t)WARP_THREADS * schedule->lanes;
+    if (kernel->pass_count > 1)
+        return MIN(MAX(HELD_COLUMNS, 2 * SECTOR_BYTES / element_bytes), by_one_warp);
+    if (survey->scans == 0)
+        return MIN(COLUMN_STRIP_BYTES / element_bytes, by_one_warp);
+    const int64_t wide = UNEVEN_STRIP_BYTES / WORD_BYTES;
+    if (extent * element_bytes % SECTOR_BYTES != 0 && extent >= FEWEST_UNEVEN_STRIPS * wide)
+        return wide;
+    return MIN(CACHE_LINE_BYTES / element_bytes, by_one_warp);
+}
+
 /* Where rows are adjacent in memory, a block takes at least this many, to read whole lines. */
 static int fewest_teams(const struct schedule *schedule, const struct survey *survey)
 {
@@ -106,12 +134,10 @@ static int fewest_teams(const struct schedule *schedule, const struct survey *su
                                                         : 1;
         return kernel->pass_count == 1 ? fit(MIN(teams, all), 1, survey->block_threads / 4) : 1;
     }
-    const bool only_reduces = kernel->pass_count == 1 && survey->scans == 0;
-    const int64_t strip_bytes = only_reduces ? COLUMN_STRIP_BYTES : CACHE_LINE_BYTES;
-    const int64_t strip = strip_bytes / (schedule->lanes * MIN(survey->element_bytes, 4));
     /* What follows the innermost axis in memory may be the row, and not more of the kept points. */
     const int64_t inner = DIVIDE_UP(innermost_extent(kernel, &kernel->kept), schedule->lanes);
-    return fit(MIN(strip, power_of_two_above(inner)), 1, WARP_THREADS);
+    const int64_t strip = strip_columns(schedule, survey) / schedule->lanes;
+    return fit(MIN(strip, power_of_two_above(inner)), 1, survey->block_threads / 2);
 }
 
 /* A short contiguous row is better read by more threads with fewer loads each, up to a whole line
@@ -196,18 +222,15 @@ static void form_for_pairs(struct schedule *schedule, const struct survey *surve
     const int64_t width = innermost_extent(kernel, &kernel->kept);
     const int64_t length = power_of_two_above(kernel->row.points);
 
-    /* A long sum keeps three registers for each pair, and a very short one ends before the next
-     * begins. */
     const int64_t depth = kernel->domain.axes[__builtin_ctz(kernel->paired_axes)].extent;
-    const int64_t registers = depth > KERNEL_SHORT_REDUCTION    ? PAIRED_REGISTERS / 2
-                              : depth > SCHEDULE_UNROLLED_PAIRS ? PAIRED_REGISTERS
-                                                                : 2 * PAIRED_REGISTERS;
+    const struct pair_tile *tile =
+        &pair_tiles[(depth > SCHEDULE_UNROLLED_PAIRS) + (depth > KERNEL_SHORT_REDUCTION)];
     const int64_t words = DIVIDE_UP(survey->paired_bytes, WORD_BYTES);
-    const int64_t pairs = MIN(registers / words, MOST_TILE_COST / survey->element_cost);
+    const int64_t pairs = MIN(tile->pairs / words, MOST_TILE_COST / survey->element_cost);
     schedule->lanes = fit(pairs, 1, MIN(PAIRED_LANES, vectors_most(schedule, survey)));
     schedule->teams = fit(power_of_two_above(DIVIDE_UP(width, schedule->lanes)), 1,
-                          depth > KERNEL_SHORT_REDUCTION ? PAIRED_TEAMS / 2 : PAIRED_TEAMS);
-    schedule->members = survey->block_threads / schedule->teams;
+                          MIN(tile->teams, survey->block_threads / 2));
+    schedule->members = MIN(tile->threads, survey->block_threads) / schedule->teams;
     const int64_t steps = MIN(length, MOST_PAIRED_POINTS) / schedule->members;
     schedule->unroll = fit(MIN(pairs / schedule->lanes, steps), 1, MOST_UNROLL);
     keep_tiles_in_axis(schedule, kernel);
@@ -247,12 +270,13 @@ static void form_for_strips(struct schedule *schedule, const struct survey *surv
 }
 
 /* Spreads a row that needs `threads` over a cluster, with twice the usual registers for each thread
- * if that keeps the blocks small. Returns false if it does not fit. */
+ * if that keeps the blocks small. Returns false if it is too short or too long for one. */
 static bool form_cluster(struct schedule *schedule, const struct survey *survey, int64_t threads)
 {
     const struct device_limits *limits = survey->limits;
     const int block_threads = MIN(CLUSTER_BLOCK_THREADS, limits->block_threads / 2);
-    if (schedule->is_columns || survey->scans > 0 ||
+    if (schedule->is_columns || survey->scans > 0 || limits->cluster_blocks == 1 ||
+        threads <= block_threads ||
         threads > (int64_t)limits->block_threads * limits->cluster_blocks)
         return false;
     const int64_t tile_cost = survey->element_cost * schedule->unroll * schedule->lanes;
@@ -283,8 +307,7 @@ static void form_for_chain(struct schedule *schedule, const struct survey *surve
     const int64_t for_usual_block = vectors * teams / survey->block_threads;
     held.unroll = fit(MIN(MAX(schedule->unroll, for_usual_block), most_unroll), 1, INT32_MAX);
     const int64_t threads = vectors / held.unroll * teams;
-    const bool is_held =
-        threads <= most_threads / ONE_BLOCK_SHARE || form_cluster(&held, survey, threads);
+    const bool is_held = form_cluster(&held, survey, threads) || threads <= most_threads;
     if (is_held)
         *schedule = held;
     /* A row that is read again needs no block so large that it is short of registers. */

@@ -47,7 +47,7 @@ void emit_declaration(struct emitter *e, int id)
     const char *bounds = subscripts(e, id, "STEPS", "LANES");
     if (is_fetched(e, value) || !*bounds)
         return;
-    LINE("%s v%d%s%s;", type, id, bounds, value->kind == VALUE_SCAN ? " = {}" : "");
+    LINE("%s v%d%s;", type, id, bounds);
     if (e->notes[id].is_denominator)
         LINE("Denominator<%s> by%d%s;", type, id, bounds);
 }

@@ -6,6 +6,7 @@
 /* Rows that start anywhere waste part of a vector at each end. */
 #define FEWEST_REALIGNED_VECTORS 8
 #define MOST_ALIGNMENTS_TRIED 8
+#define STORE_ALIGNMENT_BYTES 32
 
 /* Along columns each lane has reducers of its own, which take registers and time to combine. */
 #define MOST_REDUCER_BYTES 64
@@ -173,6 +174,7 @@ static void consider_realigning(struct search *search, struct schedule trial, do
     for (int cursor = 0, tried = 0;
          tried < MOST_ALIGNMENTS_TRIED && kernel_next_access(kernel, &cursor, &access); tried++) {
         trial.aligned_in = access.index;
+        trial.alignment = trial.lanes;
         if (kernel_scope(kernel, access.axes) == SCOPE_ELEMENT &&
             schedule_pattern(&trial, kernel, &access) == LANES_ALIGNED)
             consider(search, &trial, waste);
@@ -215,10 +217,37 @@ static void consider_adjacent(struct search *search, struct schedule trial)
         consider(search, &trial, 1);
 }
 
+/* A store of part of a sector makes the cache read the rest from memory. So where rows do not start
+ * at one, the warps' stores still should. */
+static void align_stores(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    struct access store;
+    for (int cursor = 0;
+         cursor < kernel->store_count && kernel_next_access(kernel, &cursor, &store);) {
+        struct schedule sectors = {
+            .lanes = (kernel->is_transposed ? SECTOR_BYTES : STORE_ALIGNMENT_BYTES) /
+                     (int)fw_dtype_size(store.buffer->dtype)};
+        const bool moves_whole =
+            schedule->lanes == 1 || schedule_pattern(schedule, kernel, &store) == LANES_ALIGNED;
+        if (schedule->is_columns || !survey_is_full(kernel, &store) || !moves_whole ||
+            !may_realign(survey, sectors.lanes) || store.index->strides[kernel->row.axes[0]] != 1 ||
+            index_is_irregular(&kernel->domain, store.index, kernel->row.axes[0]))
+            continue;
+        if (!is_aligned(&sectors, store.index, kernel->row.set)) {
+            schedule->aligned_in = store.index;
+            schedule->alignment = sectors.lanes;
+            schedule->is_ragged = schedule->lanes > 1;
+        }
+        return;
+    }
+}
+
 static void settle(struct schedule *schedule, const struct search *search)
 {
     const struct kernel *kernel = search->survey->kernel;
     *schedule = search->best;
+    align_stores(schedule, search->survey);
     const struct space *space = lane_space(schedule, kernel);
     const int64_t run =
         schedule->layout == LANES_IN_AXIS ? innermost_extent(kernel, space) : space->points;
@@ -234,7 +263,8 @@ int vectors_most(const struct schedule *schedule, const struct survey *survey)
         return 1;
     int64_t most = MOST_TILE_COST / survey->element_cost;
     if (schedule->is_columns && survey->reducer_bytes > 0) {
-        const int64_t for_totals = MAX(MOST_REDUCER_BYTES / survey->reducer_bytes, 2);
+        const int64_t for_totals = MAX(MOST_REDUCER_BYTES / survey->reducer_bytes,
+                                       MAX(WORD_BYTES / survey->leading_bytes, 2));
         if (survey->kernel->pass_count > 1 || survey->scans > 0)
             most = MIN(most, survey->kernel->row.points > MOST_COMBINED_LANES ? MOST_COMBINED_LANES
                                                                               : most);

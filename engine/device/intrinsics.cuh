@@ -130,15 +130,16 @@ DEVICE unsigned long long load_posted(const unsigned long long *address)
     return *(const volatile unsigned long long *)address;
 }
 
+// A plain store is seen so much later that a scan took 1.15 times the memory floor, against 1.07.
 DEVICE void post(unsigned long long *address, unsigned long long words)
 {
-    *(volatile unsigned long long *)address = words;
+    atomicExch(address, words);
 }
 
 // Called between one look at what another block is to post and the next.
 DEVICE void keep_waiting()
 {
-    __nanosleep(200);
+    __nanosleep(100);
 }
 
 // Starts to copy 16 aligned bytes to shared memory, without taking registers where the GPU can.

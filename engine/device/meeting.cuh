@@ -8,7 +8,7 @@
 // A thread has `Count` rows, and a state takes at most `StateWords`.
 template <class Threads, int Count, int StateWords> class Meeting
 {
-    static constexpr uint32 GROUP = Threads::members < 4 ? 32 : 8 * Threads::members;
+    static constexpr uint32 GROUP = Threads::members < 2 ? 16 : 8 * Threads::members;
     static constexpr uint32 BLOCK_WORDS = Threads::teams * Count * StateWords;
 
     uint32 *words;
@@ -60,9 +60,9 @@ template <class Threads, int Count, int StateWords> class Meeting
     template <class R> DEVICE void collect(R *reducers, int reduction) const
     {
         using Packed = Words<typename R::State>;
-        constexpr int IN_FLIGHT = (8 + Count * Packed::count - 1) / (Count * Packed::count);
+        constexpr int IN_FLIGHT = (4 + Count * Packed::count - 1) / (Count * Packed::count);
         UNROLLED(i, Count)
-            reducers[i] = R();
+            reducers[i].total = R::identity();
         ROLLED
         for (uint32 first = group_start() + Threads::member(); first < group_end();
              first += IN_FLIGHT * Threads::members) {
@@ -77,9 +77,10 @@ template <class Threads, int Count, int StateWords> class Meeting
             }
             UNROLLED(n, IN_FLIGHT)
                 UNROLLED(i, Count)
-                    reducers[i].absorb(first + n * Threads::members < group_end()
-                                           ? parts[n][i].state
-                                           : R::identity());
+                    reducers[i].total =
+                        R::merge(reducers[i].total, first + n * Threads::members < group_end()
+                                                        ? parts[n][i].state
+                                                        : R::identity());
         }
     }
 

@@ -91,6 +91,22 @@ template <class Plain> struct Compensated : Plain {
     }
 };
 
+// A 64-bit sum of terms that take 17 bits at most, so that a tile of them fits in a word.
+template <class T> struct SumOfSmall : Sum<T> {
+    int32 tile = 0;
+
+    DEVICE void add(T term)
+    {
+        tile += (int32)term;
+    }
+
+    DEVICE void end_tile()
+    {
+        this->absorb((T)tile);
+        tile = 0;
+    }
+};
+
 template <class T, class Index, bool Largest> struct ExtremeRule {
     struct Candidate {
         T value;

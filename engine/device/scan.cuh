@@ -17,7 +17,7 @@ struct NoLedger {
 //
 // A block waits only for blocks before it in the grid, which the GPU has started by then.
 template <class Threads, int Count> struct Ledger {
-    static constexpr int DIGIT_BITS = Threads::members >= 128 ? 5 : 3;
+    static constexpr int DIGIT_BITS = Threads::members >= 256 ? 8 : Threads::members >= 64 ? 5 : 3;
     static constexpr uint32 RADIX = 1 << DIGIT_BITS;
     static constexpr uint32 LEVELS = (31 + DIGIT_BITS - 1) / DIGIT_BITS;
     static constexpr uint64 POSTED = 1ULL << 32;

@@ -42,6 +42,11 @@ template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block 
     static constexpr int members_in_warp = Members < warp_room ? Members : warp_room;
     static constexpr int warps = Members / members_in_warp;
 
+    // Where all warps may as well combine, the kernel needs no code for shuffles under a branch.
+    template <int Count, class R>
+    static constexpr bool is_quick =
+        R::is_symmetric &&members_in_warp > 1 && Count *warps <= 2 * members_in_warp;
+
     static DEVICE uint32 team()
     {
         return Layout == NEIGHBOURS_SHARE_A_ROW ? threadIdx.x / Members : threadIdx.x % Teams;
@@ -62,7 +67,7 @@ template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block 
             totals[i] = across_warp<R>(reducers[i].total);
         if constexpr (warps > 1) {
             share<Count>(totals);
-            if (To == TO_ALL_MEMBERS || member() < members_in_warp)
+            if (To == TO_ALL_MEMBERS || is_quick<Count, R> || member() < members_in_warp)
                 UNROLLED(i, Count)
                     totals[i] = across_warp<R>(take_turns<R>(i));
         }

@@ -11,7 +11,7 @@
 #define LONG_RUN 64
 
 /* Data is still in the cache after this fraction of its size has been read. */
-#define CACHE_SHARE 16
+#define REUSE_CACHE_SHARE 16
 
 /* How far a step along the axis moves in memory. One that does not move at all goes outermost. */
 static int64_t reach(const struct index *leader, int axis)
@@ -87,7 +87,7 @@ static void divide_row(struct kernel *kernel, axis_set row, const struct index *
     EACH_AXIS(axis, kept)
         kernel->domain.axes[axis].role = AXIS_KEPT;
     kernel->kept = sort_axes(&kernel->domain, kept, kept_leader);
-    kernel->row = sort_axes(&kernel->domain, row, row_leader);
+    kernel->row = arrange_space(kernel, row, row_leader);
 }
 
 /* Where a load lies in another order than the store, the row takes the axes that one is contiguous
@@ -152,7 +152,8 @@ static bool arrange_far_reuse(struct kernel *kernel, const struct index *store,
         for (int cursor = kernel->store_count; kernel_next_access(kernel, &cursor, &load);) {
             const double between = domain_points(domain, load.axes & inner) *
                                    (double)fw_dtype_size(load.buffer->dtype);
-            if (between * CACHE_SHARE <= limits->cache_bytes ||
+            if (between * REUSE_CACHE_SHARE <= limits->cache_bytes ||
+                llabs(load.index->strides[space_innermost(&order)]) != 1 ||
                 !rereads_along(kernel, &load, order.axes[i]))
                 continue;
             const bool has_long_runs =
@@ -177,6 +178,9 @@ static void arrange_elements(struct kernel *kernel, const struct device_limits *
     EACH_AXIS(axis, all)
         domain->axes[axis].role = AXIS_ROW;
     kernel->kept = (struct space){.points = 1};
+    kernel->row = sort_axes(domain, all, store);
+    if (arrange_far_reuse(kernel, store, limits))
+        return;
     kernel->row = arrange_space(kernel, all, store);
     if (kernel->row.count < 2)
         return;
@@ -185,8 +189,6 @@ static void arrange_elements(struct kernel *kernel, const struct device_limits *
     for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
         if (is_large(kernel, &access) && arrange_crossing(kernel, store, access.index))
             return;
-    if (arrange_far_reuse(kernel, store, limits))
-        return;
     const int inner = space_innermost(&kernel->row);
     const int64_t length = domain->axes[inner].extent;
     if (length >= SHORTEST_UNEVEN_ROW && length % USUAL_LANES != 0)
