@@ -54,9 +54,11 @@ bool engine_is_lost(const struct engine *engine);
 /* Lanes. */
 
 enum lane_state {
-    LANE_IDLE,    /* Nothing to poll for; `wake` is called if that changes. */
-    LANE_BUSY,    /* Poll again at once. */
-    LANE_PATIENT, /* Long work is running: poll again in about a millisecond. */
+    LANE_IDLE,      /* Nothing to poll for; `wake` is called if that changes. */
+    LANE_BUSY,      /* Poll again at once. */
+    LANE_PATIENT,   /* Long work is running: poll again in about a millisecond. */
+    LANE_EXPECTANT, /* As idle, but work has only just ended: more is likely, and sleep would delay
+                       it. */
 };
 
 /* `wake` may be called from any thread, until lane_close returns, to ask for a lane_poll. */

@@ -70,7 +70,8 @@ static void on_tick(uv_timer_t *handle)
 
 static void choose_wait(struct worker *worker, enum lane_state state)
 {
-    if (state == LANE_BUSY || worker->tasks_changed || worker->mailbox.has_mail)
+    if (state == LANE_BUSY || state == LANE_EXPECTANT || worker->tasks_changed ||
+        worker->mailbox.has_mail)
         uv_idle_start(&worker->spin, on_spin);
     else
         uv_idle_stop(&worker->spin);

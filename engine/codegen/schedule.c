@@ -44,8 +44,8 @@ static void split_rows(struct schedule *schedule, const struct survey *survey)
     schedule->may_split |= kernel->pass_count == 1 && tiles > 1 && (is_elementwise || room > 1);
     if (!schedule->may_split) {
         schedule->has_one_tile = tiles == 1;
-        schedule->fills_tile = kernel->kept.count > 0 && !schedule->aligned_in &&
-                               !schedule->row_room &&
+        schedule->fills_tile = kernel->kept.count > 0 && schedule->members == 1 &&
+                               !schedule->aligned_in && !schedule->row_room &&
                                kernel->row.points == schedule_row_tile(schedule);
         return;
     }

@@ -66,7 +66,7 @@ struct schedule {
     int stage_count;
 
     bool has_one_tile; /* For each block: it covers the row, or the row has a block for each. */
-    bool fills_tile;   /* The row is exactly one tile long, so no step needs a guard. */
+    bool fills_tile;   /* A thread has exactly one step for each of a short row's elements. */
     bool may_split;    /* Several blocks may share a row. */
     bool splits_are_adjacent; /* They follow each other in the grid, as their data does. */
     bool is_wide;             /* Indexes take 64 bits. */

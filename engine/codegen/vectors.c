@@ -155,12 +155,14 @@ static void consider(struct search *search, const struct schedule *trial, double
 }
 
 /* Realigned rows add their terms in different orders, so equal rows would no longer tie exactly.
- * That is worth it only for the stores, which unlike loads cannot be shifted. */
+ * That is worth it only for stores, which unlike loads cannot be shifted; and beside a plain sum,
+ * only for those of less than a word. */
 static bool may_realign(const struct survey *survey, int lanes)
 {
     const struct kernel *kernel = survey->kernel;
-    const bool keeps_ties =
-        survey->rounds_totals && !survey->stored_bytes && kernel->kept.count > 0;
+    const bool gains =
+        survey->stored_bytes > 0 && (kernel->pass_count > 1 || survey->element_bytes < WORD_BYTES);
+    const bool keeps_ties = survey->rounds_totals && !gains && kernel->kept.count > 0;
     return !keeps_ties && kernel->row.count == 1 &&
            kernel->row.points >= (int64_t)FEWEST_REALIGNED_VECTORS * lanes;
 }

@@ -9,7 +9,7 @@
 
 /* A reply is often followed at once by a request, which would wait for a sleeping thread to wake.
  */
-#define LINGER_NS 200000
+#define EXPECTANT_NS 200000
 
 #define MAX_SPARE_TASKS 256
 
@@ -297,9 +297,10 @@ static enum lane_state state_after_poll(struct lane *lane, bool progressed)
     const uint64_t now_ns = uv_hrtime();
     if (progressed)
         lane->progress_ns = now_ns;
-    if (has_more || now_ns - lane->progress_ns < (is_running ? BUSY_NS : LINGER_NS))
-        return LANE_BUSY;
-    return is_running ? LANE_PATIENT : LANE_IDLE;
+    const uint64_t quiet_ns = now_ns - lane->progress_ns;
+    if (!has_more && !is_running)
+        return quiet_ns < EXPECTANT_NS ? LANE_EXPECTANT : LANE_IDLE;
+    return has_more || quiet_ns < BUSY_NS ? LANE_BUSY : LANE_PATIENT;
 }
 
 enum lane_state lane_poll(struct lane *lane)

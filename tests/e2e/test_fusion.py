@@ -97,3 +97,30 @@ def test_a_thousand_inputs_are_stacked(client):
 def test_thousands_of_operations_with_reductions_scans_and_gathers_are_exact(client):
     step = "x = cumsum(x ^ 5, 1) - max(x, 0); x = roll(x, 1, 0) * 3 + x[x[:, 0] % 6]\n"
     check(client, step * 250 + "x", x=sample("int64", 6, 8))
+
+
+@pytest.mark.backends("cpu")  # It plans for an H100.
+@pytest.mark.parametrize(
+    ("expr", "shape"),
+    [
+        ("logsumexp(x)", (10**8,)),
+        ("m = max(x, 0); log(sum(exp(x - m), 0)) + m", (10**6, 100)),
+        ("mean(x), var(x), min(x)", (10**8,)),
+        ("mean((x - mean(x, 0)) * (y - mean(y, 0)), 0)", (10**6, 100)),
+        ("sum(x * y, 0), sum(x * y, 1)", (10**4, 10**4)),
+        ("max(x, 1), sqrt(sum(x * x, (0, 2)))", (100, 1000, 1000)),
+        ("cumsum(x * y)", (10**8,)),
+        ("cumsum(x, 0)", (10**6, 100)),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_a_long_axis_is_read_once(client, expr, shape, dtype):
+    kernels = planned(client, expr, dtype, x=shape, y=shape)["kernels"]
+    (reader,) = [kernel for kernel in kernels if "args.in0" in kernel["source"]]
+    assert "passes" not in reader["schedule"]
+
+
+@pytest.mark.backends("cpu")
+def test_a_long_scan_is_shared_by_blocks_though_a_total_divides_it(client):
+    kernels = planned(client, "cumsum(x) / sum(x)", x=(10**8,))["kernels"]
+    assert all("split" in kernel["schedule"] for kernel in kernels)

@@ -18,6 +18,8 @@ ROWS = "sum(x, axis=-1), argmax(x, axis=-1)"
 COLUMNS = "sum(x, axis=0), argmin(x, axis=0)"
 SOFTMAX = "e = exp(x - max(x, axis=-1, keepdims=True)); e / sum(e, axis=-1, keepdims=True)"
 LAYERNORM = "(x - mean(x, -1, keepdims=True)) / sqrt(var(x, -1, keepdims=True) + 1e-5) * x[0]"
+MARGINS = "sum(x, axis=0), sum(x, axis=1)"
+COVARIANCE = "a = x[0]; b = x[1] + a; mean((a - mean(a)) * (b - mean(b)))"
 DISTANCES = "sum((x[:, None] - x[None, :50]) ** 2, axis=2)"
 
 # Name: expression, dtype, shape on the shim and the CPU, shape on a GPU.
@@ -75,7 +77,33 @@ CASES = {
     "outer_axes_odd": ("sum(x, axis=(0, 2))", "int32", (301, 3, 37), (1009, 3, 331)),
     "pooling": ("max(x, axis=(1, 3))", "float32", (20, 4, 33, 4), (256, 4, 257, 4)),
     "interleaved": ("sum(x, axis=(0, 2))", "int32", (31, 3, 29, 5), (301, 7, 101, 5)),
-    "both_margins": ("sum(x, axis=0), sum(x, axis=1)", "int32", (100, 260), (1000, 1028)),
+    "pieces_of_halves": (
+        "argmax(x, (0, 2)), sum(x, (0, 2))",
+        "float16",
+        (9, 3, 131),
+        (99, 7, 1031),
+    ),
+    "tiny_pieces": ("mean(x, (1, 3))", "float16", (40, 2, 65, 2), (512, 2, 1031, 2)),
+    "staged_rows": (ROWS, "uint8", (2001, 3), (700_001, 3)),
+    "staged_rows_with_gaps": ("sum(x[:, 1:], 1)", "float16", (1001, 8), (300_007, 8)),
+    "staged_rows_of_a_team": ("x - max(x, 1)[:, None]", "int16", (301, 77), (50_021, 77)),
+    "staged_middle_axis": ("cumsum(x, 1), max(x, 1)", "int16", (401, 5, 3), (100_003, 5, 3)),
+    "staged_columns": ("x - max(x, 1)[:, None]", "int32", (9, 601, 19), (301, 3001, 19)),
+    "staged_columns_exact": (COLUMNS, "int8", (5003, 11), (300_007, 11)),
+    "image": ("permute_dims(x, (0, 2, 1)) + 1", "uint8", (3, 3, 1031), (9, 3, 50_021)),
+    "shifted_columns": (COLUMNS, "bfloat16", (3, 41, 263), (5, 301, 4099)),
+    "short_columns_odd": ("softmax(x, 0)", "float16", (3, 3001), (3, 700_001)),
+    "both_margins": (MARGINS, "int32", (100, 260), (1000, 1028)),
+    "both_margins_narrow": (MARGINS, "float16", (2003, 12), (100_003, 12)),
+    "both_margins_short": (MARGINS, "uint8", (3, 40_009), (3, 5_000_011)),
+    "both_margins_of_planes": ("max(x, 1), min(x, (0, 2))", "float64", (3, 50, 131), (9, 301, 331)),
+    "centered_row": ("var(x), logsumexp(x[1:])", "float64", (40_009,), (2_000_003,)),
+    "centered_columns": ("var(x, 0), logsumexp(x, 0)", "float16", (1009, 72), (10_007, 264)),
+    "centered_pairs": (COVARIANCE, "float32", (2, 20_011), (2, 1_000_003)),
+    "far_broadcast": ("x[:, :1] * x[0]", "float32", (3, 20_011), (3, 1_000_003)),
+    "far_stencil": ("x[2:] - x[:-2] + x[1:-1]", "int32", (5, 9, 300), (5, 701, 1201)),
+    "transpose_of_bytes": ("x.T + 1, x[1:].T", "uint8", (301, 133), (1031, 2053)),
+    "transpose_of_runs": ("permute_dims(x, (2, 1, 0))", "int16", (2, 50, 70), (2, 1031, 700)),
     "held_rows_tiny": (SOFTMAX, "float32", (503, 10), (50_021, 10)),
     "held_rows_warp": (SOFTMAX, "float32", (33, 128), (701, 1024)),
     "held_rows_block": (SOFTMAX, "float32", (7, 2048), (140, 8192)),
@@ -108,13 +136,18 @@ CASES = {
     "pairwise_density": (f"sum(exp(-{DISTANCES}), axis=1)", "float32", (200, 3), (8000, 3)),
     "pairwise_nearest": (f"argmin({DISTANCES}, axis=1)", "int32", (151, 16), (3001, 16)),
     "matmul": ("x @ x.T", "float32", (24, 50), (100, 130)),
+    "matmul_batched": ("x @ x.mT", "float16", (3, 30, 41), (5, 101, 77)),
+    "pairwise_long": (f"min({DISTANCES}, axis=1)", "float64", (151, 45), (3001, 45)),
+    "pairwise_softmax": ("softmax(x @ x[:50].T, 1)", "float32", (151, 9), (3001, 9)),
     "scan_rows_tiny": ("cumsum(x, 1)", "int32", (301, 7), (50_021, 7)),
     "scan_rows_warp": ("cumsum(x * x, 1) / 3", "float32", (33, 100), (2003, 100)),
     "scan_rows_long": ("cumsum(x, 1)", "float16", (5, 4096), (150, 8192)),
     "scan_rows_long_odd": ("cumsum(x, 1), cumprod(x | 1, 1)", "int8", (5, 4099), (140, 5003)),
-    "scan_row_in_pieces": ("cumsum(x)", "float32", (70_001,), (1_000_003,)),
+    "scan_row_looking_back": ("cumsum(x)", "float32", (70_001,), (1_000_003,)),
     "scan_columns": ("cumsum(x, 0)", "float64", (41, 260), (300, 4100)),
-    "scan_columns_in_pieces": ("cumsum(x, 1)", "int16", (2, 1301, 5), (3, 20_011, 5)),
+    "scan_narrow_columns": ("cumsum(x, 1)", "int16", (2, 1301, 5), (3, 20_011, 5)),
+    "scan_columns_looking_back": ("cumsum(x, 0)", "float32", (3001, 40), (70_001, 40)),
+    "scan_of_a_scan": ("max(cumsum(cumsum(x)))", "int32", (70_001,), (3_000_017,)),
     "scan_of_held_rows": ("cumsum(softmax(x, 1), 1)", "float32", (9, 300), (300, 1000)),
     "scan_read_again": (
         "c = cumsum(x, 1); c - max(c, 1)[:, None]",
@@ -134,6 +167,10 @@ CASES = {
     "dropout": ("x * (uniform(x.shape, seed=1) > 0.5)", "float32", (4099,), (1_000_003,)),
     "random_rows": ("sum(x * uniform(x.shape, seed=2), 1)", "float64", (17, 1031), (601, 1031)),
 }
+
+
+TECHNIQUES = ["cluster", "tiled", "pairwise", "realigned", "staged", "interleave", "centered"]
+TECHNIQUES += ["folding strips", "looking back"]
 
 
 def run(client, expr, x):
@@ -160,7 +197,7 @@ def test_the_cases_reach_every_schedule(client, backend):
         schedules += [kernel["schedule"] for kernel in kernels]
     for kind in itertools.product(["rows", "columns"], ["split", "held", "read again"]):
         assert any(all(word in schedule for word in kind) for schedule in schedules), kind
-    for kind in ["cluster", "tiled", "pairwise", "realigned"]:
+    for kind in TECHNIQUES:
         assert any(kind in schedule for schedule in schedules), kind
 
 
@@ -172,9 +209,19 @@ def test_a_row_may_start_and_end_anywhere_in_a_vector(client, dtype):
         run(client, f"{part}; sum(y, 1), argmax(y, 1), y - min(y, 1)[:, None], y[1] + 1", x)
 
 
-def test_equal_rows_of_odd_length_have_equal_sums(client):
-    x = np.tile(sample("float32", 1001), (8, 1))
-    (sums,) = client.eval("sum(x * x, 1)", {"x": x})
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32"])
+def test_a_load_may_be_shifted_or_reversed_by_any_amount(client, dtype):
+    x = sample(dtype, 1031)
+    for start in range(17):
+        run(client, f"x[:1000] + x[{start}:{start + 1000}] + x[::-1][{start}:{start + 1000}]", x)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "expr"),
+    [("float32", "sum(x * x, 1), x + 1"), ("float16", "sum(x * x, 1, dtype=float32),")],
+)
+def test_equal_rows_of_odd_length_have_equal_sums(client, dtype, expr):
+    sums = client.eval(expr, {"x": np.tile(sample(dtype, 1001), (8, 1))})[0]
     assert len(set(sums)) == 1
 
 

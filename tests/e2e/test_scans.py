@@ -54,12 +54,17 @@ def test_small_and_empty_shapes_scan_as_in_numpy(client, shape):
         *(((length, 3), 0) for length in (1024, 1025, 1280, 1281)),
         ((3, 65_539), 1),
         ((2, 1027, 4), 1),
-        ((263_000, 2), 0),  # So many pieces that their totals are cut up too.
+        ((263_000, 2), 0),  # So many tiles that their groups form groups.
     ],
     ids=str,
 )
-def test_each_element_counts_once_where_a_scan_is_cut_into_pieces(client, shape, axis):
+def test_each_element_counts_once_where_blocks_share_a_scan(client, shape, axis):
     check(client, f"cumsum(x, {axis}), cumprod(x | 1, {axis})", x=sample("int32", *shape))
+
+
+def test_a_long_run_of_negative_zeros_keeps_its_sign(client):
+    (sums,) = client.eval("cumsum(x)", {"x": np.full(70_001, -0.0, np.float32)})
+    assert np.signbit(sums).all()
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

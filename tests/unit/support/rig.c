@@ -20,7 +20,11 @@ void rig_open_lane(struct rig *rig, struct engine *engine)
 
 void rig_close_lane(struct rig *rig)
 {
-    assert_int_equal(lane_poll(rig->lane), LANE_IDLE);
+    enum lane_state state;
+    do
+        state = lane_poll(rig->lane);
+    while (state == LANE_EXPECTANT);
+    assert_int_equal(state, LANE_IDLE);
     lane_close(rig->lane);
     sem_destroy(&rig->wakes);
 }
