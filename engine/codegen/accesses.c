@@ -155,6 +155,7 @@ void emit_fetches(struct emitter *e)
         emit_open_all_steps(e);
         for_fetches(e, false, fetch);
         emit_close(e);
+        LINE("end_loads();");
     }
     emit_staged_loads(e);
     for_fetches(e, false, align_fetch);

@@ -40,6 +40,28 @@ static size_t emit_pointers(struct emitter *e, struct place *places, size_t scra
     return count;
 }
 
+static void print_includes(const struct emitter *e, struct buffer *source)
+{
+    bool has_denominator = false;
+    EACH_VALUE(id)
+        has_denominator |= e->notes[id].is_denominator;
+    const struct {
+        const char *name;
+        bool is_used;
+    } headers[] = {
+        {"kernel", true},
+        {"centered", kernel_has(e->kernel, VALUE_CENTERED_SUM)},
+        {"division", has_denominator},
+        {"meeting", blocks_meet(e)},
+        {"scan", kernel_has(e->kernel, VALUE_SCAN)},
+        {"staging", e->schedule->stage_count > 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        if (headers[i].is_used)
+            buffer_printf(source, "#include \"%s.cuh\"\n", headers[i].name);
+    buffer_printf(source, "\n");
+}
+
 static void print_constants(const struct schedule *schedule, struct buffer *source)
 {
     const struct {
@@ -50,6 +72,7 @@ static void print_constants(const struct schedule *schedule, struct buffer *sour
         {"TEAMS", schedule->teams, true},
         {"MEMBERS", schedule->members, true},
         {"BLOCKS", schedule->cluster_blocks, schedule->cluster_blocks > 1},
+        {"FEWEST_RESIDENT", schedule->fewest_resident, schedule->cluster_blocks == 1},
         {"STEPS", schedule->unroll, true},
         {"LANES", schedule->lanes, schedule->lanes > 1},
         {"ALIGNMENT", schedule->alignment, schedule->aligned_in},
@@ -69,7 +92,7 @@ static void assemble(const struct emitter *e, struct buffer *source)
     const struct schedule *schedule = e->schedule;
     const bool is_cluster = schedule->cluster_blocks > 1;
     kernel_print(e->kernel, "// ", source);
-    buffer_printf(source, "#include \"kernel.cuh\"\n\n");
+    print_includes(e, source);
     print_constants(schedule, source);
     buffer_printf(source, "\nusing Index = %s;\n", schedule->is_wide ? "uint64" : "uint32");
     if (is_cluster)
@@ -84,7 +107,7 @@ static void assemble(const struct emitter *e, struct buffer *source)
     buffer_printf(source, "\nstruct Arguments {\n%s};\n\n", e->out.members.bytes);
     buffer_printf(source, "%s %s(KERNEL_ARGUMENT Arguments args)\n{\n%s}\n",
                   is_cluster ? "CLUSTER_KERNEL(BLOCKS, MEMBERS / BLOCKS)"
-                             : "KERNEL(TEAMS * MEMBERS)",
+                             : "KERNEL(TEAMS * MEMBERS, FEWEST_RESIDENT)",
                   PLAN_KERNEL_NAME, e->out.body.bytes);
 }
 

@@ -5,10 +5,9 @@
 
 #include "engine/codegen/survey.h"
 
-/* How far ahead, in all that the kernel moves meanwhile, as a fraction of the cache. Blocks of a
- * scan wait longer. At twice that distance, data was gone again before it was used. */
+/* How far ahead, in all that the kernel moves meanwhile, as a fraction of the cache. At four times
+ * that distance, data was gone again before it was used. */
 #define CACHE_SHARE 12
-#define SCAN_CACHE_SHARE 6
 
 /* The gaps are fetched too. */
 #define MOST_SPREAD 1.1
@@ -59,8 +58,7 @@ void prefetch_choose(struct schedule *schedule, const struct survey *survey)
     const int64_t blocks = schedule_blocks(schedule);
     const double moved_bytes = (double)kernel->kept.points * (double)kernel->row.points *
                                (double)(survey->fresh_bytes + survey->stored_bytes);
-    const int share = schedule->ledger_bytes > 0 ? SCAN_CACHE_SHARE : CACHE_SHARE;
-    const double ahead = MIN((double)survey->limits->cache_bytes / share / moved_bytes, 1);
+    const double ahead = MIN((double)survey->limits->cache_bytes / CACHE_SHARE / moved_bytes, 1);
 
     struct access load;
     for (int cursor = kernel->store_count; schedule->prefetch_count < SCHEDULE_MOST_PREFETCHES &&

@@ -104,7 +104,7 @@ static const char *reducer_type(struct emitter *e, const struct value *value)
     const char *type = fw_dtype_name(value->kind == VALUE_SCAN ? dtype : total_dtype(e, dtype));
     const char *slots = schedule_row_lanes(e->schedule) > 1 ? "STEPS * LANES" : "STEPS";
     if (value->kind == VALUE_ARG_REDUCE)
-        return TEXT("Arg%s<%s, Index>", fold_type(value->op), type);
+        return TEXT("Arg%s<%s, Index>", fold_type(value->op), dtype == FW_BOOL ? "int32" : type);
     if (value->kind == VALUE_CENTERED_SUM)
         return value->op == OP_EXP ? TEXT("SumOfExponentials<%s, %s>", type, slots)
                                    : TEXT("Comoment<%s, %s, %d>", type, slots, value->arg_count);

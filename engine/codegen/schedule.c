@@ -4,7 +4,11 @@
 
 #include "engine/codegen/survey.h"
 
+/* A split reads at least this many tiles, and this many times the bytes of the totals that it
+ * leaves. */
 #define FEWEST_TILES_PER_SPLIT 2
+#define DATA_PER_TOTAL 32
+
 #define MOST_TILES_BETWEEN_REUSES 16
 
 /* A row is held easily in this fraction of the largest block. Columns need more threads to combine.
@@ -35,6 +39,22 @@ bool schedule_unrolls(const struct kernel *kernel, axis_set reduced)
     return domain_points(domain, loops) <= KERNEL_SHORT_REDUCTION;
 }
 
+static int64_t worthwhile_splits(const struct survey *survey, int64_t tiles)
+{
+    const int64_t shortest = DATA_PER_TOTAL * survey->reducer_bytes / survey->element_bytes;
+    return MIN(tiles / FEWEST_TILES_PER_SPLIT, survey->kernel->row.points / MAX(shortest, 1));
+}
+
+/* Blocks that share lines of the cache should run at about the same time. */
+static bool goes_along_rows_first(const struct schedule *schedule, const struct kernel *kernel)
+{
+    if (!schedule->has_one_tile || schedule->is_columns)
+        return false;
+    if (kernel->is_transposed)
+        return schedule->splits <= schedule->kept_blocks;
+    return !kernel->rows_share_data || schedule->splits <= MOST_TILES_BETWEEN_REUSES;
+}
+
 static void split_rows(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
@@ -44,18 +64,20 @@ static void split_rows(struct schedule *schedule, const struct survey *survey)
     schedule->may_split |= kernel->pass_count == 1 && tiles > 1 && (is_elementwise || room > 1);
     if (!schedule->may_split) {
         schedule->has_one_tile = tiles == 1;
-        schedule->fills_tile = kernel->kept.count > 0 && schedule->members == 1 &&
+        /* Only where guards cost much, since it makes a length a class of its own. */
+        schedule->fills_tile = kernel->kept.count > 0 &&
+                               (schedule->members == 1 || kernel->pass_count > 1) &&
                                !schedule->aligned_in && !schedule->row_room &&
                                kernel->row.points == schedule_row_tile(schedule);
         return;
     }
     const int64_t most = MAX(INT32_MAX / schedule->kept_blocks, 1);
-    schedule->splits = survey->scans > 0 ? tiles
-                       : is_elementwise  ? MIN(tiles, most)
-                                         : MAX(MIN(room, tiles / FEWEST_TILES_PER_SPLIT), 1);
     schedule->has_one_tile = survey->scans > 0 || (is_elementwise && tiles <= most);
-    schedule->splits_are_adjacent = schedule->has_one_tile && !schedule->is_columns &&
-                                    !(kernel->rows_share_data && tiles > MOST_TILES_BETWEEN_REUSES);
+    if (schedule->has_one_tile || is_elementwise)
+        schedule->splits = schedule->has_one_tile ? tiles : most;
+    else
+        schedule->splits = MAX(MIN(room, worthwhile_splits(survey, tiles)), 1);
+    schedule->splits_are_adjacent = goes_along_rows_first(schedule, kernel);
 }
 
 /* Each row of each block leaves a state for each reduction. In a ledger a word takes two. */

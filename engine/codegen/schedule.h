@@ -47,6 +47,8 @@ struct schedule {
     int members;
     int cluster_blocks; /* A team that is too large for one block spans this many. */
     int unroll;
+    int fewest_resident; /* Blocks that a processor must have registers for; 0 leaves it to the
+                            compiler. */
 
     int lanes;
     enum lane_layout {
@@ -66,7 +68,7 @@ struct schedule {
     int stage_count;
 
     bool has_one_tile; /* For each block: it covers the row, or the row has a block for each. */
-    bool fills_tile;   /* A thread has exactly one step for each of a short row's elements. */
+    bool fills_tile;   /* The row is exactly one tile long, so no step needs a guard. */
     bool may_split;    /* Several blocks may share a row. */
     bool splits_are_adjacent; /* They follow each other in the grid, as their data does. */
     bool is_wide;             /* Indexes take 64 bits. */
@@ -145,7 +147,7 @@ enum row_fit schedule_fit(const struct device_limits *limits, double rows, doubl
 enum lane_pattern {
     LANES_SAME,
     LANES_ALIGNED,  /* As one vector. */
-    LANES_SHIFTED,  /* As parts of two; only loads do. */
+    LANES_SHIFTED,  /* As the aligned pieces that they lie across; only loads do. */
     LANES_REVERSED, /* The same, last lane first. */
     LANES_SCATTERED,
 };

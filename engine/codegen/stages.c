@@ -128,11 +128,22 @@ bool stages_choose_spans(struct schedule *schedule, const struct survey *survey)
 
 bool stages_crosses(const struct kernel *kernel, const struct access *access)
 {
+    if (!kernel->is_transposed)
+        return false;
     const int axis = space_innermost(&kernel->kept);
     return !access->is_store && !access->is_gather && access->index->strides[axis] == 1 &&
            kernel_scope(kernel, access->axes) == SCOPE_ELEMENT &&
            access->index->strides[space_innermost(&kernel->row)] > 1 &&
            !index_is_irregular(&kernel->domain, access->index, axis);
+}
+
+bool stages_can_transpose(const struct kernel *kernel)
+{
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
+        if (stages_crosses(kernel, &access))
+            return true;
+    return false;
 }
 
 /* A realigned row may start before the tile. */

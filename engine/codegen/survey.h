@@ -67,6 +67,7 @@ void prefetch_choose(struct schedule *schedule, const struct survey *survey);
 
 /* Whether the load is one that a transposed kernel would stage. */
 bool stages_crosses(const struct kernel *kernel, const struct access *access);
+bool stages_can_transpose(const struct kernel *kernel); /* Whether there is one. */
 
 static inline int64_t power_of_two_above(int64_t n)
 {

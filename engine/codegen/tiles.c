@@ -5,11 +5,12 @@
 /* Loads that each thread issues before it uses the first. Covering memory latency takes about
  * 32 KiB in flight on each processor. */
 #define BYTES_IN_FLIGHT 64
-#define SCAN_BYTES_IN_FLIGHT 128
+#define SCAN_BYTES_IN_FLIGHT 128 /* Its blocks wait for each other with their tiles loaded. */
 #define FEWEST_BYTES_IN_FLIGHT 16
 #define MOST_FETCHED_BYTES 128
 #define MOST_BUFFERED_BYTES 128
-#define HALO_FACTOR 2
+#define MOST_LIGHT_STATE_WORDS 3
+#define MOST_LIGHT_TILE_COST 64
 #define MOST_UNROLL 16
 #define MOST_STAGED_UNROLL 32
 
@@ -91,14 +92,18 @@ int64_t tiles_wanted(const struct survey *survey)
 /* How many elements a thread should take of a tile. */
 static int64_t usual_elements(const struct survey *survey)
 {
-    /* A stencil's other loads take registers, but bring nothing more from memory. */
-    const bool has_halo =
-        survey->element_bytes > survey->fresh_bytes && survey->leading_bytes < WORD_BYTES;
-    const int64_t for_latency =
-        (survey->scans > 0 ? SCAN_BYTES_IN_FLIGHT : BYTES_IN_FLIGHT) / survey->fresh_bytes;
-    const int64_t for_registers =
-        MIN(MOST_FETCHED_BYTES * (has_halo ? HALO_FACTOR : 1) / survey->fetched_bytes,
-            MOST_BUFFERED_BYTES / MAX(survey->buffered_bytes, 1));
+    /* Half the bytes will do where the most threads fit, and half the code compiles sooner. */
+    const bool is_light =
+        survey->kernel->pass_count == 1 && !survey->kernel->kept_is_contiguous &&
+        !survey->kernel->is_transposed && !survey->has_short_runs &&
+        survey->state_words <= MOST_LIGHT_STATE_WORDS &&
+        survey->element_cost * BYTES_IN_FLIGHT > MOST_LIGHT_TILE_COST * survey->fresh_bytes;
+    const int64_t in_flight = survey->scans > 0 ? SCAN_BYTES_IN_FLIGHT
+                              : is_light        ? BYTES_IN_FLIGHT / 2
+                                                : BYTES_IN_FLIGHT;
+    const int64_t for_latency = in_flight / survey->fresh_bytes;
+    const int64_t for_registers = MIN(MOST_FETCHED_BYTES / survey->fetched_bytes,
+                                      MOST_BUFFERED_BYTES / MAX(survey->buffered_bytes, 1));
     return MIN(for_latency, MIN(for_registers, MOST_TILE_COST / survey->element_cost));
 }
 
@@ -123,12 +128,13 @@ static int fewest_teams(const struct schedule *schedule, const struct survey *su
 {
     const struct kernel *kernel = survey->kernel;
     const int64_t all = power_of_two_above(kept_vectors(schedule, kernel));
-    if (kernel->is_transposed)
+    if (stages_can_transpose(kernel))
         return fit(MIN(MAX(CACHE_LINE_BYTES / survey->leading_bytes, FEWEST_TRANSPOSED_TEAMS), all),
                    1, MIN(MOST_TRANSPOSED_TEAMS, survey->block_threads / 2));
     if (!schedule->is_columns) {
         const int64_t piece_bytes = innermost_extent(kernel, &kernel->row) * survey->leading_bytes;
-        const bool has_pieces = kernel->row.count > 1 && piece_bytes < CACHE_LINE_BYTES;
+        const bool has_pieces =
+            kernel->is_transposed || (kernel->row.count > 1 && piece_bytes < CACHE_LINE_BYTES);
         const int64_t teams = has_pieces                ? INTERLEAVED_BYTES / piece_bytes
                               : kernel->rows_share_data ? SHARING_TEAMS
                                                         : 1;
@@ -165,7 +171,9 @@ static void form_teams(struct schedule *schedule, const struct survey *survey, i
     schedule->members = fit(members, 1, most_threads / fewest_teams(schedule, survey));
     schedule->teams =
         MAX(survey->block_threads / schedule->members, fewest_teams(schedule, survey));
-    schedule->unroll = (int)MIN(schedule->unroll, vectors / schedule->members);
+    /* Realigned rows are often just past a power of two, and would leave half their steps idle. */
+    const int64_t needed = schedule->aligned_in ? row_vectors(schedule, survey->kernel) : vectors;
+    schedule->unroll = (int)MIN(schedule->unroll, DIVIDE_UP(needed, schedule->members));
 }
 
 /* Where a thread would have little to load of its one short column, it takes several. */
@@ -381,6 +389,16 @@ static void form_for_vectors(struct schedule *schedule, const struct survey *sur
     }
 }
 
+/* Left to itself, the compiler may give a block of half the largest size a whole processor, and may
+ * spill to fit a fourth block of a scan down columns. */
+static int fewest_resident(const struct schedule *schedule, const struct survey *survey)
+{
+    const int threads = schedule->teams * schedule->members;
+    if (2 * threads == survey->limits->block_threads)
+        return 2;
+    return survey->scans > 0 && schedule->is_columns && schedule->members > 1 ? 3 : 0;
+}
+
 void tiles_choose(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
@@ -391,4 +409,5 @@ void tiles_choose(struct schedule *schedule, const struct survey *survey)
         form_for_strips(schedule, survey);
     else if (!survey->has_short_runs || kernel->is_transposed || !form_for_spans(schedule, survey))
         form_for_vectors(schedule, survey);
+    schedule->fewest_resident = fewest_resident(schedule, survey);
 }

@@ -20,7 +20,7 @@
 /* What finding one more coordinate costs. */
 #define COORDINATE_COST 3
 
-/* What a shifted vector costs beyond its two loads. */
+/* What a shifted vector costs beyond twice an aligned one. */
 #define SHIFTING_COST 1
 
 static const struct space *lane_space(const struct schedule *schedule, const struct kernel *kernel)
@@ -96,7 +96,7 @@ static double vector_cost(const struct schedule *schedule, const struct kernel *
         return (schedule->layout == LANES_INTERLEAVED ? schedule->lanes : 1.0) / schedule->unroll;
     if (schedule_stage(schedule, (int)(access->buffer - kernel->buffers), access->index))
         return schedule->lanes * (1.0 + (double)MAX(MIN(words & -words, WARP_THREADS), 1));
-    if (kernel->is_transposed && stages_crosses(kernel, access))
+    if (stages_crosses(kernel, access))
         return 0;
 
     const bool is_fetched = access->is_store || kernel_scope(kernel, access->axes) == SCOPE_ELEMENT;
@@ -118,8 +118,14 @@ static double vector_cost(const struct schedule *schedule, const struct kernel *
  */
 static double coordinates_cost(const struct schedule *schedule, const struct kernel *kernel)
 {
+    bool needs_them = false;
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
+        needs_them |=
+            !stages_crosses(kernel, &access) &&
+            !index_is_linear(&kernel->domain, access.index, &kernel->row, kernel->row.count);
     const int digits =
-        schedule->is_columns ? 0 : MAX(kernel->row.count - 1, 0) + !!schedule->row_room;
+        schedule->is_columns || !needs_them ? 0 : kernel->row.count - 1 + !!schedule->row_room;
     const int lanes = schedule->layout == LANES_IN_AXIS ? schedule->lanes : 1;
     return (double)kernel->kept.points * (double)kernel->row.points / lanes * digits *
            COORDINATE_COST;

@@ -3,8 +3,8 @@
 #pragma once
 
 #define DEVICE __device__ __forceinline__
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
-#define CLUSTER_KERNEL(blocks, threads) KERNEL(threads) __cluster_dims__(blocks, 1, 1)
+#define KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
+#define CLUSTER_KERNEL(blocks, threads) KERNEL(threads, 0) __cluster_dims__(blocks, 1, 1)
 #define KERNEL_ARGUMENT const __grid_constant__
 #define BLOCK_SHARED __shared__
 #define UNROLL _Pragma("unroll")
@@ -21,6 +21,16 @@ DEVICE void sync_block()
 DEVICE bool sync_block_any(bool flag)
 {
     return __syncthreads_or(flag);
+}
+
+// Keeps the loads before it ahead of the work after it. To save registers the assembler would use
+// each before it issues the next, which took a long softmax from 1.05 times the memory floor
+// to 1.5. But it moves nothing across a loop, even one that never runs.
+DEVICE void end_loads()
+{
+    asm volatile("{ .reg .pred never; setp.eq.u32 never, %0, 0; @!never bra done;"
+                 "again: bar.warp.sync -1; @never bra again; done: }" ::"r"(gridDim.y)
+                 : "memory");
 }
 
 // The word passed by the lane whose number differs by `mask`. The whole warp must call it.

@@ -53,39 +53,40 @@ DEVICE void store_vector(T *first, Vector<T, Lanes> vector, LaneSet<Lanes> lanes
             first[lane] = vector[lane];
 }
 
-// A vector that starts anywhere, as the two aligned ones that it lies across. Loading it and taking
-// it out are apart, so that other loads can be issued between them.
+// A vector that starts anywhere, as the aligned pieces that it lies across. Halves take one more
+// load than wholes would, but fewer registers and moves. Loading it and taking it out are apart, so
+// that other loads can be issued between them.
 template <class T, int Lanes> struct Shifted {
+    static constexpr int PIECE_LANES = sizeof(T) * Lanes > 8 ? Lanes / 2 : Lanes;
+    static constexpr int PIECES = Lanes / PIECE_LANES + 1;
     using Whole = Vector<T, Lanes>;
-    Whole low = {};
-    Whole high = {};
+    Vector<T, PIECE_LANES> pieces[PIECES] = {};
     uint32 shift = 0;
 
-    // Touches neither half unless one of the `lanes` lies in it.
+    // Touches no piece unless one of the `lanes` lies in it.
     template <class Index> DEVICE void load(const T *buffer, Index first, LaneSet<Lanes> lanes = {})
     {
-        shift = first % Lanes;
-        if (lanes.bits << shift & lanes.ALL)
-            low = load_vector<Lanes>(buffer + (Index)(first - shift));
-        if (lanes.bits << shift >> Lanes)
-            high = load_vector<Lanes>(buffer + (Index)(first - shift + Lanes));
+        shift = first % PIECE_LANES;
+        UNROLLED(p, PIECES)
+            if (lanes.bits << shift & LaneSet<PIECE_LANES>::ALL << p * PIECE_LANES)
+                pieces[p] =
+                    load_vector<PIECE_LANES>(buffer + (Index)(first - shift + p * PIECE_LANES));
     }
 
     DEVICE Whole vector() const
     {
-        constexpr int count = Lanes / Whole::per_word;
-        typename Whole::Word words[2 * count];
-        UNROLLED(w, count) {
-            words[w] = low.words[w];
-            words[count + w] = high.words[w];
-        }
-        UNROLL
-        for (int step = count / 2; step > 0; step /= 2)
-            UNROLLED(w, count + step)
-                words[w] = shift / Whole::per_word & step ? words[w + step] : words[w];
+        constexpr int PIECE_WORDS = PIECE_LANES / Whole::per_word;
+        constexpr int WORDS = Lanes / Whole::per_word;
+        static_assert(PIECE_WORDS <= 2);
+        typename Whole::Word words[WORDS + PIECE_WORDS];
+        UNROLLED(w, WORDS + PIECE_WORDS)
+            words[w] = pieces[w / PIECE_WORDS].words[w % PIECE_WORDS];
+        if constexpr (PIECE_WORDS == 2)
+            UNROLLED(w, WORDS + 1)
+                words[w] = shift >= Whole::per_word ? words[w + 1] : words[w];
 
         Whole whole;
-        UNROLLED(w, count) {
+        UNROLLED(w, WORDS) {
             if constexpr (Whole::is_packed)
                 whole.words[w] = shift_pair(words[w], words[w + 1], shift * 8 * sizeof(T) % 32);
             else

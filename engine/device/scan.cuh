@@ -19,7 +19,7 @@ struct NoLedger {
 template <class Threads, int Count> struct Ledger {
     static constexpr int DIGIT_BITS = Threads::members >= 256 ? 8 : Threads::members >= 64 ? 5 : 3;
     static constexpr uint32 RADIX = 1 << DIGIT_BITS;
-    static constexpr uint32 LEVELS = (31 + DIGIT_BITS - 1) / DIGIT_BITS;
+    static constexpr uint32 MOST_LEVELS = (31 + DIGIT_BITS - 1) / DIGIT_BITS;
     static constexpr uint64 POSTED = 1ULL << 32;
 
     uint64 *entries; // Each holds one word, and POSTED. They start as zeros.
@@ -38,11 +38,14 @@ template <class Threads, int Count> struct Ledger {
         uint32 ended = 0;
         while (digit(ended) == RADIX - 1)
             ended++;
+        uint32 levels = ended;
+        while (levels < MOST_LEVELS && tile >> levels * DIGIT_BITS)
+            levels++;
         // Later tiles wait for this one's entry, so it first asks only for what that takes.
         ROLLED
         for (int round = 0; round < 2; round++) {
             if (round > 0 || ended > 0)
-                gather(carries, round > 0 ? ended : 0, round > 0 ? LEVELS : ended);
+                gather(carries, round > 0 ? ended : 0, round > 0 ? levels : ended);
             if (round == 0 && Threads::member() == 0)
                 UNROLLED(i, Count)
                     post_total(i, R::merge(carries[i].total, totals[i]));
@@ -94,12 +97,15 @@ template <class Threads, int Count> struct Ledger {
     {
         R groups[Count];
         ROLLED
-        for (uint32 n = first_level * RADIX + Threads::member(); n < end_level * RADIX;
-             n += Threads::members) {
-            const uint32 shift = n / RADIX * DIGIT_BITS;
-            const uint32 earlier = digit(n / RADIX);
-            if (n % RADIX < earlier)
-                absorb_posted(groups, (((tile >> shift) - earlier + n % RADIX + 1) << shift) - 1);
+        for (uint32 n = Threads::member();; n += Threads::members) {
+            uint32 level = first_level;
+            uint32 group = n;
+            for (; level < end_level && group >= digit(level); level++)
+                group -= digit(level);
+            if (level == end_level)
+                break;
+            const uint32 shift = level * DIGIT_BITS;
+            absorb_posted(groups, (((tile >> shift) - digit(level) + group + 1) << shift) - 1);
         }
         Threads::template combine<Count>(groups);
         UNROLLED(i, Count)

@@ -168,6 +168,16 @@ static bool arrange_far_reuse(struct kernel *kernel, const struct index *store,
     return false;
 }
 
+/* Words move well enough one at a time. */
+static bool has_small_elements(const struct kernel *kernel)
+{
+    struct access access;
+    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
+        if (fw_dtype_size(access.buffer->dtype) < sizeof(uint32_t))
+            return true;
+    return false;
+}
+
 /* With nothing to reduce, all the elements make one long row, which blocks share. But the outer
  * axes are kept apart for a transpose, or where vectors would straddle a long inner one. */
 static void arrange_elements(struct kernel *kernel, const struct device_limits *limits)
@@ -191,7 +201,7 @@ static void arrange_elements(struct kernel *kernel, const struct device_limits *
             return;
     const int inner = space_innermost(&kernel->row);
     const int64_t length = domain->axes[inner].extent;
-    if (length >= SHORTEST_UNEVEN_ROW && length % USUAL_LANES != 0)
+    if (length >= SHORTEST_UNEVEN_ROW && length % USUAL_LANES != 0 && has_small_elements(kernel))
         divide_row(kernel, AXIS_BIT(inner), store, store);
 }
 

@@ -31,10 +31,10 @@ static struct {
 } threadIdx, blockIdx;
 
 #define DEVICE inline
-#define KERNEL(threads)                          \
+#define KERNEL(threads, blocks)                  \
     static const unsigned max_threads = threads; \
     static void
-#define CLUSTER_KERNEL(blocks, threads) KERNEL(threads)
+#define CLUSTER_KERNEL(blocks, threads) KERNEL(threads, 0)
 #define KERNEL_ARGUMENT const
 #define BLOCK_SHARED static /* Blocks take turns only at a cluster's barrier. */
 #define UNROLL
@@ -60,6 +60,10 @@ DEVICE void sync_block(int line = __builtin_LINE())
 DEVICE bool sync_block_any(bool flag, int line = __builtin_LINE())
 {
     return shim->sync_block(flag, line);
+}
+
+DEVICE void end_loads()
+{
 }
 
 DEVICE unsigned exchange_in_warp(unsigned word, int mask, int line = __builtin_LINE())
