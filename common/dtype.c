@@ -89,3 +89,9 @@ struct shape_text shape_print(const struct shape *shape)
     sprintf(out, "%s)", shape->rank == 1 ? "," : "");
     return printed;
 }
+
+void shape_strides(const int64_t *sizes, int64_t rank, int64_t *strides)
+{
+    for (int64_t i = rank - 1, stride = 1; i >= 0; stride *= sizes[i--])
+        strides[i] = stride;
+}

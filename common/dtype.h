@@ -36,6 +36,9 @@ struct tensor_type {
 fw_status shape_check(const struct shape *shape, fw_error *error);
 
 bool shape_equal(const struct shape *a, const struct shape *b);
+
+/* Fills the strides of C order, in elements. */
+void shape_strides(const int64_t *sizes, int64_t rank, int64_t *strides);
 int64_t shape_count(const struct shape *shape);
 size_t tensor_type_bytes(const struct tensor_type *type);
 

@@ -99,15 +99,22 @@ static const char *term_text(struct emitter *e, const struct index *index, int a
     return axis == space_innermost(space) ? position_text(e, space) : NULL;
 }
 
+/* The first slot with the index, or with all its strides. Shifted views then share their products.
+ */
+static int find_slot(const struct kernel *kernel, const struct index *index, bool is_for_strides)
+{
+    for (int slot = 0;; slot++) {
+        const struct index *other = kernel_index(kernel, slot);
+        if (other == index || (is_for_strides && other &&
+                               memcmp(other->strides, index->strides, sizeof index->strides) == 0))
+            return slot;
+    }
+}
+
 static const char *terms_text(struct emitter *e, const struct index *index, axis_set terms)
 {
-    int slot = 0;
-    while (kernel_index(e->kernel, slot) != index)
-        slot++;
-
+    const int slot = find_slot(e->kernel, index, true);
     const char *sum = NULL;
-    if (index->constant != 0)
-        sum = writer_index(&e->out, TEXT("offset%d", slot), index->constant);
     EACH_AXIS(axis, terms) {
         const char *term = term_text(e, index, axis);
         if (!term)
@@ -118,7 +125,11 @@ static const char *terms_text(struct emitter *e, const struct index *index, axis
                      writer_index(&e->out, TEXT("stride%d_%d", slot, axis), index->strides[axis]));
         sum = sum ? TEXT("%s + %s", sum, term) : term;
     }
-    return sum ? sum : "0";
+    if (index->constant == 0)
+        return sum ? sum : "0";
+    const char *offset = writer_index(&e->out, TEXT("offset%d", find_slot(e->kernel, index, false)),
+                                      index->constant);
+    return sum ? TEXT("%s + %s", sum, offset) : offset;
 }
 
 const char *index_text(struct emitter *e, const struct index *index)

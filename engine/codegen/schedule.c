@@ -19,7 +19,7 @@
 enum row_fit schedule_fit(const struct device_limits *limits, double rows, double row_length,
                           bool row_is_contiguous)
 {
-    const double block = (double)limits->block_threads * limits->held_bytes_per_thread / WORD_BYTES;
+    const double block = (double)held_elements(limits);
     const double side_by_side = row_is_contiguous ? 1 : WARP_THREADS;
     const double share = row_length * side_by_side / block;
     if (share * (row_is_contiguous ? EASY_ROW_SHARE : EASY_COLUMN_SHARE) <= 1)
@@ -58,8 +58,8 @@ static bool goes_along_rows_first(const struct schedule *schedule, const struct 
 static void split_rows(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
-    const int64_t tiles = tiles_along_row(schedule, kernel);
-    const int64_t room = MIN(tiles_wanted(survey), PLAN_COUNTERS) / schedule->kept_blocks;
+    const int64_t tiles = teams_tiles_along_row(schedule, kernel);
+    const int64_t room = MIN(teams_wanted_blocks(survey), PLAN_COUNTERS) / schedule->kept_blocks;
     const bool is_elementwise = survey->row_reductions == 0 && survey->scans == 0;
     schedule->may_split |= kernel->pass_count == 1 && tiles > 1 && (is_elementwise || room > 1);
     if (!schedule->may_split) {
@@ -102,7 +102,7 @@ fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel
                                   .is_wide = survey.is_wide,
                                   .state_words = survey.state_words};
     tiles_choose(schedule, &survey);
-    schedule->kept_blocks = tiles_along_kept(schedule, kernel);
+    schedule->kept_blocks = teams_tiles_along_kept(schedule, kernel);
     split_rows(schedule, &survey);
     if ((double)schedule->kept_blocks * (double)schedule->splits * schedule->cluster_blocks >
         INT32_MAX)

@@ -1,8 +1,11 @@
 /* Chooses which accesses go through shared memory, and how much of it each takes. */
 #include "engine/codegen/survey.h"
 
-/* Of the 48 KiB that a block gets without asking. Combining totals may take the rest. */
-#define MOST_STAGED_BYTES (32 * 1024 + 512)
+/* What a block gets without asking, less what the ends of spans take. */
+#define SHARED_BYTES (47 * 1024)
+
+/* With more, too few blocks would fit on a processor. */
+#define MOST_STAGED_BYTES (33 * 1024)
 
 /* A span that is loaded may have gaps, as every other element has, up to this many times its size.
  */
@@ -43,7 +46,12 @@ static bool add_stage(struct schedule *schedule, const struct kernel *kernel, st
     int64_t size_bytes = stage_bytes(kernel, &stage);
     for (int i = 0; i < schedule->stage_count; i++)
         size_bytes += stage_bytes(kernel, &schedule->stages[i]);
-    if (schedule->stage_count == SCHEDULE_MOST_STAGES || size_bytes > MOST_STAGED_BYTES)
+    const int combining_bytes =
+        schedule->members > 1
+            ? schedule_kept_tile(schedule) * schedule->members * schedule->state_words * WORD_BYTES
+            : 0;
+    if (schedule->stage_count == SCHEDULE_MOST_STAGES ||
+        size_bytes > MIN(MOST_STAGED_BYTES, SHARED_BYTES - combining_bytes))
         return false;
     schedule->stages[schedule->stage_count++] = stage;
     return true;
@@ -91,16 +99,19 @@ static void try_span(struct schedule *schedule, const struct kernel *kernel,
     const struct space *kept = &kernel->kept;
     const int kept_tile = schedule_kept_tile(schedule);
     const int row_tile = schedule_row_tile(schedule);
-    const int64_t rows = MIN(schedule->bundle ? schedule->bundle : kept_tile, kept->points);
+    const int64_t rows = MIN(kept_tile, schedule->bundle ? schedule->bundle : kept->points);
     const int64_t length = MIN(row_tile, kernel->row.points);
     const int64_t row_stride = access->index->strides[kernel->row.axes[0]];
-    const int64_t across = rise(domain, access->index, kept, rows);
+    struct space moving = *kept;
+    for (int i = 0; schedule->bundle > kept_tile && i < kept->count - 1; i++)
+        space_remove(&moving, domain, kept->axes[i]);
+    const int64_t across = rise(domain, access->index, &moving, rows);
     if (across < 0 || row_stride < 0 ||
         across + row_stride * (length - 1) >= rows * length * (access->is_store ? 1 : MOST_SPREAD))
         return;
 
     /* There is room for the elements past the ends too, which threads read and do not use. */
-    const int64_t kept_stride = index_is_linear(domain, access->index, kept, kept->count)
+    const int64_t kept_stride = index_is_linear(domain, access->index, &moving, moving.count)
                                     ? access->index->strides[space_innermost(kept)]
                                     : 0;
     const int64_t reach = MAX(across, kept_stride * (kept_tile - 1)) + row_stride * (row_tile - 1);
@@ -115,7 +126,8 @@ bool stages_choose_spans(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
     const axis_set derived = domain_axes(&kernel->domain, AXIS_DERIVED);
-    bundle_inner_axes(schedule, kernel);
+    if (!schedule->bundle)
+        bundle_inner_axes(schedule, kernel);
     struct access access;
     for (int cursor = 0; kernel->row.count == 1 && kernel_next_access(kernel, &cursor, &access);)
         if (survey_is_full(kernel, &access) && !access.is_gather &&

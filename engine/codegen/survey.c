@@ -12,6 +12,8 @@
 #define LONG_RUN_BYTES 256
 #define LONG_STORED_RUN_BYTES 512
 
+#define MOST_SMALL_STATE_BYTES 16
+
 /* Leaves room for a loop counter to step past the end, and for Divisor. */
 #define NARROW_INDEX_LIMIT (0x1p31 - 0x1p20)
 
@@ -84,6 +86,7 @@ static void count_reducer(struct survey *survey, const struct value *value)
 {
     const int64_t size_bytes = state_bytes(survey, value);
     survey->reducer_bytes += size_bytes;
+    survey->has_large_states |= size_bytes > MOST_SMALL_STATE_BYTES;
     survey->state_words = MAX(survey->state_words, (int)(size_bytes / WORD_BYTES));
     if (value->kind == VALUE_SCAN || value->kind == VALUE_CENTERED_SUM)
         survey->buffered_bytes += value->arg_count * register_bytes(value->dtype);

@@ -1,6 +1,6 @@
-/* The parts of scheduling: survey.c sizes a kernel up, vectors.c chooses its lanes, tiles.c its
- * threads, stages.c what goes through shared memory, schedule.c its grid, and prefetch.c what it
- * asks for early. */
+/* The parts of scheduling: survey.c sizes a kernel up, vectors.c chooses its lanes, tiles.c and
+ * teams.c its threads, stages.c what goes through shared memory, schedule.c its grid, and
+ * prefetch.c what it asks for early. */
 #pragma once
 
 #include "engine/codegen/schedule.h"
@@ -8,6 +8,9 @@
 #define CACHE_LINE_BYTES 128
 #define SECTOR_BYTES 32
 #define WORD_BYTES 4
+
+/* What a thread may load of a tile. */
+#define MOST_FETCHED_BYTES 128
 
 /* Compile time follows the unrolled code's size. */
 #define MOST_TILE_COST 2048
@@ -32,6 +35,7 @@ struct survey {
     int scans;
     bool rounds_totals;  /* A row reduction is a float sum or product. */
     bool has_short_runs; /* Some large access is contiguous for too few bytes to make vectors of. */
+    bool has_large_states; /* As a variance has. */
     bool is_wide;
 };
 
@@ -52,11 +56,23 @@ int vectors_most(const struct schedule *schedule, const struct survey *survey);
 /* Sets all of the schedule that describes one block. */
 void tiles_choose(struct schedule *schedule, const struct survey *survey);
 
-int64_t tiles_along_kept(const struct schedule *schedule, const struct kernel *kernel);
-int64_t tiles_along_row(const struct schedule *schedule, const struct kernel *kernel);
+int64_t teams_row_vectors(const struct schedule *schedule, const struct kernel *kernel);
+int64_t teams_tiles_along_kept(const struct schedule *schedule, const struct kernel *kernel);
+int64_t teams_tiles_along_row(const struct schedule *schedule, const struct kernel *kernel);
 
-/* How many blocks keep the device busy until near the end. */
-int64_t tiles_wanted(const struct survey *survey);
+/* How many blocks keep the device busy until near the end, and how many members fill it once. */
+int64_t teams_wanted_blocks(const struct survey *survey);
+int64_t teams_filling_members(const struct schedule *schedule, const struct survey *survey);
+
+/* How many elements a thread should take of a tile. */
+int64_t teams_usual_elements(const struct survey *survey);
+
+/* Where rows are adjacent in memory, a block takes at least this many, to read whole lines. */
+int teams_fewest(const struct schedule *schedule, const struct survey *survey);
+
+/* Gives a row as many threads as it can keep busy within the limits, and may shorten `unroll`. */
+void teams_form(struct schedule *schedule, const struct survey *survey, int64_t most_members,
+                int most_threads);
 
 /* Each stages what it can of a tile that is otherwise settled. The first tells whether it could. */
 bool stages_choose_spans(struct schedule *schedule, const struct survey *survey);
@@ -79,6 +95,12 @@ static inline int fit(int64_t wanted, int lowest, int highest)
 {
     const int64_t power = power_of_two_above(wanted + 1) / 2;
     return (int)MAX(MIN(power, highest), lowest);
+}
+
+/* What the largest block can keep in registers. */
+static inline int64_t held_elements(const struct device_limits *limits)
+{
+    return (int64_t)limits->block_threads * limits->held_bytes_per_thread / WORD_BYTES;
 }
 
 static inline int64_t innermost_extent(const struct kernel *kernel, const struct space *space)

@@ -59,7 +59,7 @@ template <class T, int Slots> struct SumOfExponentials : Reducer<ExponentialsRul
     {
         auto &total = this->total;
         UNROLLED(slot, Slots)
-            total.peak = op_maximum(total.peak, terms[slot]);
+            total.peak = fmax(total.peak, terms[slot]); // A NaN reaches the sum anyway.
         // Each move shrinks the errors of those before it, which would pile up on rising data if
         // the center followed every new peak.
         if (total.peak > total.center + 1) {

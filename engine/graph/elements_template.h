@@ -102,12 +102,14 @@ static void TYPED(scan, T)(enum op fold, void *out, void *total, void *excess, c
     EACH(i, count) {
         const T term = ((const T *)terms)[i];
         /* The usual folds stay out of the general dispatch, which costs more than they do. */
-        if (fold == OP_MULTIPLY)
+        if (fold == OP_MULTIPLY) {
             running = OP(multiply)(running, term);
-        else if (fold == OP_ADD)
-            WHERE_INTEGER(running = OP(add)(running, term))
-        WHERE_FLOAT(OP(accumulate)(&running, &lost, term));
-        else TYPED(apply, T)(fold, &running, &running, &term, 1);
+        } else if (fold == OP_ADD) {
+            WHERE_INTEGER(running = OP(add)(running, term));
+            WHERE_FLOAT(OP(accumulate)(&running, &lost, term));
+        } else {
+            TYPED(apply, T)(fold, &running, &running, &term, 1);
+        }
         ((T *)out)[i] = running;
     }
     *(T *)total = running;

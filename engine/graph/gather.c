@@ -63,9 +63,7 @@ struct layout {
 static struct layout contiguous(const struct node *x)
 {
     struct layout layout = {.base = x->kind == NODE_RESHAPE ? x->args[0] : x};
-    const struct shape *shape = &x->type.shape;
-    for (int64_t i = shape->rank - 1, stride = 1; i >= 0; stride *= shape->sizes[i--])
-        layout.strides[i] = stride;
+    shape_strides(x->type.shape.sizes, x->type.shape.rank, layout.strides);
     return layout;
 }
 

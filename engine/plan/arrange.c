@@ -5,6 +5,7 @@
 
 #define SHORTEST_TILED_AXIS 16
 #define SHORTEST_UNEVEN_ROW 256
+#define SHORTEST_UNEVEN_RUN_BYTES 128
 #define USUAL_LANES 8
 
 /* A run of elements that is long enough to be read or written well. */
@@ -90,11 +91,24 @@ static void divide_row(struct kernel *kernel, axis_set row, const struct index *
     kernel->row = arrange_space(kernel, row, row_leader);
 }
 
+/* Whether the runs are too short and uneven to make vectors of, but lie end to end along `next`. */
+static bool is_awkward(const struct domain *domain, const struct access *access, axis_set run,
+                       int next)
+{
+    const int64_t length = (int64_t)domain_points(domain, run);
+    const int64_t size_bytes = length * (int64_t)fw_dtype_size(access->buffer->dtype);
+    return size_bytes < SHORTEST_UNEVEN_RUN_BYTES && size_bytes % PLAN_BUFFER_ALIGNMENT != 0 &&
+           access->index->strides[next] == length;
+}
+
 /* Where a load lies in another order than the store, the row takes the axes that one is contiguous
  * in, and those of the other are the innermost kept ones. Returns false if that gains nothing. */
-static bool arrange_crossing(struct kernel *kernel, const struct index *store,
-                             const struct index *load)
+static bool arrange_crossing(struct kernel *kernel, const struct access *read_by)
 {
+    const struct access *written_by =
+        (struct access[]){kernel_store_access(kernel, kernel->stores)};
+    const struct index *store = written_by->index;
+    const struct index *load = read_by->index;
     const struct domain *domain = &kernel->domain;
     const struct space written = kernel->row;
     const struct space read = sort_axes(domain, written.set, load);
@@ -110,14 +124,20 @@ static bool arrange_crossing(struct kernel *kernel, const struct index *store,
     const axis_set read_run = take_run(domain, &read, shared, write_run & ~shared);
     const bool writes_runs = domain_points(domain, write_run) >= SHORTEST_TILED_AXIS;
     const bool reads_runs = domain_points(domain, read_run | shared) >= SHORTEST_TILED_AXIS;
-    if (writes_runs && reads_runs) {
+    /* As between an image and its planes, a thread may rather take all of one run. */
+    const bool takes_written =
+        !shared && reads_runs &&
+        (!writes_runs || is_awkward(domain, written_by, write_run, read.axes[differing]));
+    const bool takes_read =
+        !shared && writes_runs &&
+        (!reads_runs || is_awkward(domain, read_by, read_run, written.axes[differing]));
+    if (takes_written || takes_read) {
+        divide_row(kernel, takes_written ? write_run : read_run, takes_written ? load : store,
+                   takes_written ? store : load);
+        kernel->kept_is_contiguous = true;
+    } else if (writes_runs && reads_runs) {
         divide_row(kernel, write_run, load, store);
         kernel->is_transposed = true;
-    } else if (!shared && (writes_runs || reads_runs)) {
-        /* As between an image and its planes: a thread takes all of the short run. */
-        divide_row(kernel, writes_runs ? read_run : write_run, writes_runs ? store : load,
-                   writes_runs ? load : store);
-        kernel->kept_is_contiguous = true;
     }
     return kernel->kept.count > 0;
 }
@@ -197,7 +217,7 @@ static void arrange_elements(struct kernel *kernel, const struct device_limits *
 
     struct access access;
     for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
-        if (is_large(kernel, &access) && arrange_crossing(kernel, store, access.index))
+        if (is_large(kernel, &access) && arrange_crossing(kernel, &access))
             return;
     const int inner = space_innermost(&kernel->row);
     const int64_t length = domain->axes[inner].extent;

@@ -1,6 +1,5 @@
 /* Fusion forms a group for each output, and then for each node that some group had to cut. */
 #include "engine/plan/fuser.h"
-#include "engine/plan/views.h"
 
 static fw_status add_group(struct fuser *fuser, const struct node *stored, struct place target,
                            struct piece piece, const int64_t *strides)
@@ -30,7 +29,7 @@ static fw_status add_groups(struct fuser *fuser, const struct node *stored, stru
 {
     const struct node *whole = stored->kind == NODE_RESHAPE ? stored->args[0] : stored;
     int64_t strides[FW_MAX_RANK];
-    views_strides(whole->type.shape.sizes, whole->type.shape.rank, strides);
+    shape_strides(whole->type.shape.sizes, whole->type.shape.rank, strides);
     if (whole->kind != NODE_CONCAT || fuser_must_load(fuser, whole, target))
         return add_group(fuser, stored, target, (struct piece){stored, 0}, strides);
 

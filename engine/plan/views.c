@@ -94,17 +94,11 @@ struct index views_locate(struct domain *domain, const struct index *at, const i
     return position;
 }
 
-void views_strides(const int64_t *sizes, int64_t rank, int64_t *strides)
-{
-    for (int64_t i = rank - 1, stride = 1; i >= 0; stride *= sizes[i--])
-        strides[i] = stride;
-}
-
 struct index views_flatten(struct domain *domain, const struct index *at, const int64_t *sizes,
                            int64_t rank)
 {
     int64_t strides[FW_MAX_RANK];
-    views_strides(sizes, rank, strides);
+    shape_strides(sizes, rank, strides);
     return views_locate(domain, at, strides, rank);
 }
 

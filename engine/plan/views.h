@@ -19,9 +19,6 @@ bool views_reshape(struct domain *domain, const struct shape *shape, const struc
 struct index views_locate(struct domain *domain, const struct index *at, const int64_t *strides,
                           int64_t rank);
 
-/* Fills the strides of C order. */
-void views_strides(const int64_t *sizes, int64_t rank, int64_t *strides);
-
 /* The C-order position of coordinates among `rank` sizes. */
 struct index views_flatten(struct domain *domain, const struct index *at, const int64_t *sizes,
                            int64_t rank);

@@ -96,8 +96,9 @@ static fw_status reply_functions(struct request *request, struct buffer *out, fw
     (void)request, (void)error;
     pack_map(out, 1);
     pack_string(out, "functions");
-    pack_array(out, catalog_count());
-    for (size_t i = 0; i < catalog_count(); i++)
+    const size_t count = catalog_count();
+    pack_array(out, count);
+    for (size_t i = 0; i < count; i++)
         pack_function(out, catalog_get(i));
     return FW_OK;
 }
