@@ -104,7 +104,7 @@ static void emit_last_lanes(struct emitter *e)
     emit_close_lanes(e);
 }
 
-/* Writes the code twice: for where the condition holds, with `flag` set, and for where it does not.
+/* Writes the code twice: with `flag` set for where the condition holds, and then without.
  */
 static void emit_both_ways(struct emitter *e, const char *condition, bool *flag,
                            void (*emit)(struct emitter *))

@@ -11,8 +11,8 @@ struct emitter {
     const struct schedule *schedule;
     struct writer out;
     bool is_in_lanes;
-    bool has_whole_tile;   /* In the branch being written, every step does. */
-    bool has_whole_vector; /* In the branch being written, every lane exists. */
+    bool has_whole_tile;   /* In the branch being written, every step lies within the row. */
+    bool has_whole_vector; /* The same for every lane. */
     int pass;              /* The one being written. */
     int cluster_turns;
     int divided; /* The value that is divided for all lanes ahead of this sweep's loop; or 0. */
@@ -99,7 +99,7 @@ const char *row_lane_exists(const struct emitter *e);
 const char *element_exists(struct emitter *e);
 void emit_if(struct emitter *e, const char *condition, const char *statement);
 
-/* Where a step lies in the tile, in vectors; and how far apart a thread's steps and kept lanes are.
+/* Where a step lies in the tile, in vectors; how far apart steps are; and kept lanes.
  */
 const char *step_place(struct emitter *e, const char *u);
 const char *step_distance(const struct emitter *e);
@@ -108,6 +108,7 @@ const char *kept_lane_step(const struct emitter *e);
 /* Declares the coordinates of a space from the flat position. */
 void emit_coordinates(struct emitter *e, const struct space *space);
 const char *index_text(struct emitter *e, const struct index *index);
+const char *serial_size_text(struct emitter *e, int axis);
 
 /* values.c */
 

@@ -11,12 +11,7 @@ void emit_close(struct emitter *e)
 
 static bool has_lanes(const struct emitter *e, const struct space *space)
 {
-    return e->schedule->lanes > 1 && e->schedule->is_columns == (space == &e->kernel->kept);
-}
-
-static const struct space *lane_space(const struct emitter *e)
-{
-    return e->schedule->is_columns ? &e->kernel->kept : &e->kernel->row;
+    return e->schedule->lanes > 1 && space == schedule_lane_space(e->schedule, e->kernel);
 }
 
 /* Whether each lane works its coordinates out for itself. */
@@ -39,7 +34,7 @@ const char *kept_lane_step(const struct emitter *e)
                : "1";
 }
 
-/* A thread or a kept lane that has no row of its own repeats another's, so only stores need guards.
+/* A thread or a kept lane without a row repeats another's, so only stores need guards.
  */
 static const char *position_text(struct emitter *e, const struct space *space)
 {
@@ -56,6 +51,11 @@ static const char *position_text(struct emitter *e, const struct space *space)
 static const char *extent_divisor(struct emitter *e, int axis)
 {
     return writer_divisor(&e->out, TEXT("extent%d", axis), e->kernel->domain.axes[axis].extent);
+}
+
+const char *serial_size_text(struct emitter *e, int axis)
+{
+    return writer_index(&e->out, TEXT("size%d", axis), e->kernel->domain.axes[axis].extent);
 }
 
 void emit_coordinates(struct emitter *e, const struct space *space)
@@ -81,7 +81,7 @@ static const char *coordinate_text(struct emitter *e, int axis)
         LINE("const Index i%d = %s.remainder(%s);", axis, extent_divisor(e, axis), whole);
         e->declared_at[axis] = e->out.depth;
     }
-    const struct space *space = lane_space(e);
+    const struct space *space = schedule_lane_space(e->schedule, e->kernel);
     const bool moves =
         e->is_in_lanes && !lanes_find_coordinates(e) && axis == space_innermost(space);
     return TEXT(moves ? "(i%d + lane)" : "i%d", axis);
@@ -99,7 +99,7 @@ static const char *term_text(struct emitter *e, const struct index *index, int a
     return axis == space_innermost(space) ? position_text(e, space) : NULL;
 }
 
-/* The first slot with the index, or with all its strides. Shifted views then share their products.
+/* The first slot with the index, or with its strides: shifted views then share products.
  */
 static int find_slot(const struct kernel *kernel, const struct index *index, bool is_for_strides)
 {
@@ -324,7 +324,7 @@ void emit_open_lanes(struct emitter *e)
 {
     emit_open_bare_lanes(e);
     if (e->is_in_lanes && lanes_find_coordinates(e))
-        emit_coordinates(e, lane_space(e));
+        emit_coordinates(e, schedule_lane_space(e->schedule, e->kernel));
 }
 
 void emit_open_kept_lanes(struct emitter *e)

@@ -289,11 +289,6 @@ static void emit_loop_body(struct emitter *e, int id)
     LINE("%s", term_statement(e, id));
 }
 
-static const char *size_text(struct emitter *e, int axis)
-{
-    return writer_index(&e->out, TEXT("size%d", axis), e->kernel->domain.axes[axis].extent);
-}
-
 void emit_serial_loop(struct emitter *e, int id)
 {
     const struct value *value = &e->kernel->values[id];
@@ -303,7 +298,8 @@ void emit_serial_loop(struct emitter *e, int id)
             OPEN("UNROLL for (Index i%d = 0; i%d < %" PRId64 "; i%d++)", axis, axis,
                  e->kernel->domain.axes[axis].extent, axis);
         else
-            OPEN("for (Index i%d = 0; i%d < %s; i%d++)", axis, axis, size_text(e, axis), axis);
+            OPEN("for (Index i%d = 0; i%d < %s; i%d++)", axis, axis, serial_size_text(e, axis),
+                 axis);
     }
     emit_loop_body(e, id);
     if (is_compensated(e, value))
@@ -330,7 +326,7 @@ void emit_paired_loop(struct emitter *e, int id)
     const struct value *value = &e->kernel->values[id];
     const int axis = __builtin_ctz(value->reduced);
     const int depth = paired_depth(e, axis);
-    const char *size = size_text(e, axis);
+    const char *size = serial_size_text(e, axis);
     const bool is_whole = depth == e->kernel->domain.axes[axis].extent;
     emit_reducer(e, id);
     OPEN("ROLLED for (Index first = 0; first < %s; first += %d)", is_whole ? "1" : size, depth);

@@ -11,7 +11,7 @@
 
 #define MOST_TILES_BETWEEN_REUSES 16
 
-/* A row is held easily in this fraction of the largest block. Columns need more threads to combine.
+/* A row is held easily in this fraction of the largest block. Columns take longer to combine.
  */
 #define EASY_ROW_SHARE 2
 #define EASY_COLUMN_SHARE 8

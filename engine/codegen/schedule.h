@@ -17,7 +17,7 @@
 /* Up to this length, the loop over a paired axis is written out in full. */
 #define SCHEDULE_UNROLLED_PAIRS 8
 
-/* An access that goes through shared memory, because threads want it in another order than it has.
+/* An access that goes through shared memory, because threads want it in another order.
  */
 struct stage {
     enum stage_kind {
@@ -47,8 +47,7 @@ struct schedule {
     int members;
     int cluster_blocks; /* A team that is too large for one block spans this many. */
     int unroll;
-    int fewest_resident; /* Blocks that a processor must have registers for; 0 leaves it to the
-                            compiler. */
+    int fewest_resident; /* Blocks that must fit on a processor; 0 leaves it to the compiler. */
 
     int lanes;
     enum lane_layout {
@@ -57,8 +56,7 @@ struct schedule {
         LANES_INTERLEAVED, /* Kept points, `teams` apart. */
     } layout;
     bool is_ragged;                /* Some lanes of a vector may not exist. */
-    bool mostly_has_whole_vectors; /* Though ragged, and they have lanes enough to be worth a
-                                      branch. */
+    bool mostly_has_whole_vectors; /* Of small elements, so a branch on it pays. */
 
     /* If set, tiles start at multiples of `alignment` in this index, and so before the row does. */
     const struct index *aligned_in;
@@ -88,6 +86,12 @@ struct schedule {
 
 fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel,
                           const struct device_limits *limits, fw_error *error);
+
+static inline const struct space *schedule_lane_space(const struct schedule *schedule,
+                                                      const struct kernel *kernel)
+{
+    return schedule->is_columns ? &kernel->kept : &kernel->row;
+}
 
 static inline int schedule_kept_lanes(const struct schedule *schedule)
 {

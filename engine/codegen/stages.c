@@ -7,7 +7,7 @@
 /* With more, too few blocks would fit on a processor. */
 #define MOST_STAGED_BYTES (33 * 1024)
 
-/* A span that is loaded may have gaps, as every other element has, up to this many times its size.
+/* With its gaps, a span that is loaded may be this many times the size of its elements.
  */
 #define MOST_SPREAD 2
 

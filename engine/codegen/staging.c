@@ -77,8 +77,7 @@ static void fill_paired(struct emitter *e, const struct stage *stage, const char
     const struct kernel *kernel = e->kernel;
     const int axis = paired_axis(e, stage);
     const int other = space_innermost(is_along_row(e, stage) ? &kernel->row : &kernel->kept);
-    const char *size =
-        writer_index(&e->out, TEXT("size%d", axis), kernel->domain.axes[axis].extent);
+    const char *size = serial_size_text(e, axis);
     fill_panel(e, stage, llabs(stage->index->strides[axis]) < llabs(stage->index->strides[other]),
                1, TEXT("Range<Index>{%s, %s}", first, size),
                is_along_row(e, stage) ? "Range<Index>{start, args.row_size}" : "tile_rows");

@@ -101,10 +101,10 @@ static void count_reducer(struct survey *survey, const struct value *value)
 
 static bool has_short_runs(const struct kernel *kernel, const struct access *access)
 {
-    int fastest = -1;
+    const int64_t *strides = access->index->strides;
+    int fastest = space_innermost(&kernel->kept);
     EACH_AXIS(axis, kernel->kept.set | kernel->row.set)
-        if (fastest < 0 ||
-            llabs(access->index->strides[axis]) < llabs(access->index->strides[fastest]))
+        if (llabs(strides[axis]) < llabs(strides[fastest]))
             fastest = axis;
     const int64_t element_bytes = (int64_t)fw_dtype_size(access->buffer->dtype);
     const int64_t run_bytes = kernel->domain.axes[fastest].extent * element_bytes;

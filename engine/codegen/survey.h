@@ -29,8 +29,8 @@ struct survey {
     int64_t stored_bytes;
     int64_t buffered_bytes; /* Kept until the end of a tile, by scans and centered sums. */
     int64_t reducer_bytes;  /* Of the totals of all row reductions and scans. */
-    int64_t paired_bytes;   /* Of the totals of one pair. */
     int state_words;        /* Of the largest of those. */
+    int64_t paired_bytes;   /* Of the totals of one pair. */
     int row_reductions;
     int scans;
     bool rounds_totals;  /* A row reduction is a float sum or product. */

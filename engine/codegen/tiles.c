@@ -6,7 +6,7 @@
 #define MOST_STAGED_UNROLL 32
 #define ANY_MEMBERS INT32_MAX
 
-/* Where there are rows enough, a thread reduces this many elements before it combines its totals.
+/* Where there are rows enough, a thread reduces this much before it combines its totals.
  */
 #define FEWEST_REDUCED_ELEMENTS 16
 #define FEWEST_SMALL_REDUCED_VECTORS 8
@@ -117,16 +117,15 @@ static void form_for_strips(struct schedule *schedule, const struct survey *surv
     const struct kernel *kernel = survey->kernel;
     const int64_t extent = power_of_two_above(innermost_extent(kernel, &kernel->kept));
     const int64_t width = MIN(extent, kernel->strip_width);
-    schedule->lanes = (int)MIN(kernel->strip_width / WARP_THREADS, width);
+    schedule->lanes = fit(width, 1, kernel->strip_width / WARP_THREADS);
     schedule->unroll = fit(teams_usual_elements(survey) / schedule->lanes, 1,
                            (int)MIN(MOST_UNROLL, power_of_two_above(kernel->row.points)));
     const int64_t in_strip = width / schedule->lanes;
-    const int64_t for_combining = MOST_COMBINING_BYTES /
-                                  (width * survey->state_words * WORD_BYTES) *
-                                  (WARP_THREADS / in_strip);
+    const int64_t for_combining =
+        MOST_COMBINING_BYTES / (schedule->lanes * survey->state_words * WORD_BYTES);
     const int64_t members = MIN(teams_filling_members(schedule, survey),
                                 power_of_two_above(kernel->row.points) / schedule->unroll);
-    const int64_t threads = MIN(survey->block_threads, for_combining * in_strip);
+    const int threads = fit(for_combining, WARP_THREADS, survey->block_threads);
     schedule->teams =
         fit(MIN(threads / members, extent / schedule->lanes), (int)in_strip, survey->block_threads);
     schedule->members = fit(threads / schedule->teams, 1, survey->block_threads);
@@ -266,7 +265,7 @@ static void form_for_vectors(struct schedule *schedule, const struct survey *sur
 }
 
 /* Left to itself, the compiler may give a block of half the largest size a whole processor. And it
- * may spill to fit one more block of a kernel with many totals, unless it is told how many will do.
+ * may spill to fit one more block of a kernel with many totals, unless told how many will do.
  */
 static int fewest_resident(const struct schedule *schedule, const struct survey *survey)
 {

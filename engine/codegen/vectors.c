@@ -6,7 +6,6 @@
 /* Rows that start anywhere waste part of a vector at each end. */
 #define FEWEST_REALIGNED_VECTORS 8
 #define MOST_ALIGNMENTS_TRIED 8
-#define STORE_ALIGNMENT_BYTES 32
 
 /* Along columns each lane has reducers of its own, which take registers and time to combine. */
 #define MOST_REDUCER_BYTES 64
@@ -23,21 +22,25 @@
 /* What a shifted vector costs beyond twice an aligned one. */
 #define SHIFTING_COST 1
 
-static const struct space *lane_space(const struct schedule *schedule, const struct kernel *kernel)
-{
-    return schedule->is_columns ? &kernel->kept : &kernel->row;
-}
-
-static bool is_aligned(const struct schedule *schedule, const struct index *index, axis_set moving)
+/* Whether the index is a multiple of `count` away from `origin` wherever the `moving` axes start.
+ */
+static bool is_aligned(const struct index *index, const struct index *origin, axis_set moving,
+                       int count)
 {
     struct index shift = *index;
-    if (schedule->aligned_in)
-        index_add_scaled(&shift, schedule->aligned_in, -1);
+    if (origin)
+        index_add_scaled(&shift, origin, -1);
     const axis_set others = index_terms(&shift) & ~moving;
     EACH_AXIS(other, others)
-        if (shift.strides[other] % schedule->lanes != 0)
+        if (shift.strides[other] % count != 0)
             return false;
-    return shift.constant % schedule->lanes == 0;
+    return shift.constant % count == 0;
+}
+
+/* One kernel is to serve every length of a tensor that is walked as one axis. */
+static bool has_lone_axis(const struct kernel *kernel)
+{
+    return kernel->kept.count + kernel->row.count == 1;
 }
 
 enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct kernel *kernel,
@@ -46,7 +49,7 @@ enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct
     if (schedule->lanes == 1)
         return LANES_SAME;
     const struct domain *domain = &kernel->domain;
-    const struct space *space = lane_space(schedule, kernel);
+    const struct space *space = schedule_lane_space(schedule, kernel);
     const struct index *index = access->index;
     const int axis = space_innermost(space);
     const bool is_in_axis = schedule->layout == LANES_IN_AXIS;
@@ -60,7 +63,8 @@ enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct
     if (schedule->layout == LANES_INTERLEAVED || !is_regular || llabs(index->strides[axis]) != 1 ||
         vector_bytes > PLAN_BUFFER_ALIGNMENT)
         return LANES_SCATTERED;
-    if (index->strides[axis] == 1 && is_aligned(schedule, index, moving))
+    if (index->strides[axis] == 1 &&
+        is_aligned(index, schedule->aligned_in, moving, schedule->lanes))
         return LANES_ALIGNED;
     if (access->is_store)
         return LANES_SCATTERED;
@@ -71,7 +75,7 @@ enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct
 static int64_t thread_distance_bytes(const struct schedule *schedule, const struct kernel *kernel,
                                      const struct access *access)
 {
-    const struct space *space = lane_space(schedule, kernel);
+    const struct space *space = schedule_lane_space(schedule, kernel);
     if (space->count == 0 || !(access->axes & space->set))
         return 0;
     const int inner = space_innermost(space);
@@ -108,13 +112,15 @@ static double vector_cost(const struct schedule *schedule, const struct kernel *
         return whole;
     if ((pattern == LANES_SHIFTED || pattern == LANES_REVERSED) && is_fetched)
         return 2 * whole + SHIFTING_COST;
-    const bool has_gaps = words * WORD_BYTES > element_bytes || kernel->is_transposed;
-    const int64_t lines = MIN(words, WARP_THREADS) *
-                          (access->is_store && has_gaps ? (kernel->is_transposed ? 4 : 2) : 1);
+    int64_t lines = MIN(words, WARP_THREADS);
+    if (access->is_store && kernel->is_transposed)
+        lines *= 4; /* A warp's threads lie in several rows. */
+    else if (access->is_store && words * WORD_BYTES > element_bytes)
+        lines *= 2;
     return schedule->lanes * (1 + (double)MAX(lines, 1));
 }
 
-/* Along the row they are found again at each step; and for each lane, if it may be in another run.
+/* Along the row they are found for each step, or for each lane if it may be in another run.
  */
 static double coordinates_cost(const struct schedule *schedule, const struct kernel *kernel)
 {
@@ -192,12 +198,11 @@ static void consider_realigning(struct search *search, struct schedule trial, do
 static void consider_adjacent(struct search *search, struct schedule trial)
 {
     const struct kernel *kernel = search->survey->kernel;
-    const struct space *space = lane_space(&trial, kernel);
+    const struct space *space = schedule_lane_space(&trial, kernel);
     const int64_t extent = innermost_extent(kernel, space);
     const int64_t padded = ROUND_UP(extent, trial.lanes);
 
-    /* A lone axis is always taken as ragged, so that one kernel serves every length. */
-    const bool is_lone = kernel->kept.count + kernel->row.count == 1;
+    const bool is_lone = has_lone_axis(kernel);
     const double waste = is_lone ? 1 : (double)padded / (double)extent;
     trial.layout = LANES_IN_AXIS;
     trial.is_ragged = is_lone || padded != extent;
@@ -230,21 +235,21 @@ static void consider_adjacent(struct search *search, struct schedule trial)
 static void align_stores(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
-    struct access store;
-    for (int cursor = 0;
-         cursor < kernel->store_count && kernel_next_access(kernel, &cursor, &store);) {
-        struct schedule sectors = {
-            .lanes = (kernel->is_transposed ? SECTOR_BYTES : STORE_ALIGNMENT_BYTES) /
-                     (int)fw_dtype_size(store.buffer->dtype)};
-        const bool moves_whole =
-            schedule->lanes == 1 || schedule_pattern(schedule, kernel, &store) == LANES_ALIGNED;
-        if (schedule->is_columns || !survey_is_full(kernel, &store) || !moves_whole ||
-            !may_realign(survey, sectors.lanes) || store.index->strides[kernel->row.axes[0]] != 1 ||
-            index_is_irregular(&kernel->domain, store.index, kernel->row.axes[0]))
+    if (schedule->is_columns || kernel->row.count != 1)
+        return;
+    const int axis = kernel->row.axes[0];
+    for (int i = 0; i < kernel->store_count; i++) {
+        const struct access store = kernel_store_access(kernel, &kernel->stores[i]);
+        const int per_sector = SECTOR_BYTES / (int)fw_dtype_size(store.buffer->dtype);
+        const bool moves_whole = schedule->lanes == 1
+                                     ? store.index->strides[axis] == 1 &&
+                                           !index_is_irregular(&kernel->domain, store.index, axis)
+                                     : schedule_pattern(schedule, kernel, &store) == LANES_ALIGNED;
+        if (!moves_whole || !may_realign(survey, per_sector))
             continue;
-        if (!is_aligned(&sectors, store.index, kernel->row.set)) {
+        if (!is_aligned(store.index, NULL, kernel->row.set, per_sector)) {
             schedule->aligned_in = store.index;
-            schedule->alignment = sectors.lanes;
+            schedule->alignment = per_sector;
             schedule->is_ragged = schedule->lanes > 1;
         }
         return;
@@ -256,29 +261,33 @@ static void settle(struct schedule *schedule, const struct search *search)
     const struct kernel *kernel = search->survey->kernel;
     *schedule = search->best;
     align_stores(schedule, search->survey);
-    const struct space *space = lane_space(schedule, kernel);
+    const struct space *space = schedule_lane_space(schedule, kernel);
     const int64_t run =
         schedule->layout == LANES_IN_AXIS ? innermost_extent(kernel, space) : space->points;
-    const bool is_long = run >= (int64_t)FEWEST_BRANCHING_VECTORS * schedule->lanes ||
-                         kernel->kept.count + kernel->row.count == 1;
+    const bool is_long =
+        run >= (int64_t)FEWEST_BRANCHING_VECTORS * schedule->lanes || has_lone_axis(kernel);
     schedule->mostly_has_whole_vectors =
         schedule->is_ragged && is_long && search->survey->leading_bytes < WORD_BYTES;
 }
 
+static int64_t most_kept_lanes(const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int64_t fewest = MAX(WORD_BYTES / survey->leading_bytes, 2);
+    const int64_t for_registers = MAX(MOST_REDUCER_BYTES / survey->reducer_bytes, fewest);
+    const int64_t most = MIN(for_registers, MOST_REDUCER_BYTES / WORD_BYTES / survey->state_words);
+    const bool combines_tiles =
+        (kernel->pass_count > 1 || survey->scans > 0) && kernel->row.points > MOST_COMBINED_LANES;
+    return combines_tiles ? MIN(most, MOST_COMBINED_LANES) : most;
+}
+
 int vectors_most(const struct schedule *schedule, const struct survey *survey)
 {
-    if (lane_space(schedule, survey->kernel)->count == 0)
+    if (schedule_lane_space(schedule, survey->kernel)->count == 0)
         return 1;
-    int64_t most = MOST_TILE_COST / survey->element_cost;
-    if (schedule->is_columns && survey->reducer_bytes > 0) {
-        const int64_t for_totals = MAX(MOST_REDUCER_BYTES / survey->reducer_bytes,
-                                       MAX(WORD_BYTES / survey->leading_bytes, 2));
-        if (survey->kernel->pass_count > 1 || survey->scans > 0)
-            most = MIN(most, survey->kernel->row.points > MOST_COMBINED_LANES ? MOST_COMBINED_LANES
-                                                                              : most);
-        most = MIN(most, MIN(for_totals, MOST_REDUCER_BYTES / WORD_BYTES / survey->state_words));
-    }
-    return fit(most, 1, PLAN_BUFFER_ALIGNMENT);
+    const int most = fit(MOST_TILE_COST / survey->element_cost, 1, PLAN_BUFFER_ALIGNMENT);
+    return schedule->is_columns && survey->reducer_bytes > 0 ? fit(most_kept_lanes(survey), 1, most)
+                                                             : most;
 }
 
 void vectors_choose(struct schedule *schedule, const struct survey *survey)

@@ -24,15 +24,17 @@ enum node_kind {
     NODE_PERMUTE,
     NODE_BROADCAST, /* Stretches axes of size 1; the rank stays. */
     NODE_SLICE,
-    NODE_REDUCE,       /* Folds `axes` with `op`, leaving each with size 1. */
-    NODE_ARG_REDUCE,   /* The same, giving the first extreme's C-order position within `axes`. */
-    NODE_CENTERED_SUM, /* Over `axes`: with exp, sum(exp(x - max(x))); with multiply, sum((x -
-                          mean(x)) * (y - mean(y))), where y is x if there is no second operand.
-                          Only the planner makes it. */
-    NODE_SCAN,         /* The running fold with `op` along the one axis in `axes`. */
-    NODE_CONCAT,       /* Two operands, one after the other along the one axis in `axes`. */
-    NODE_CHECK,        /* args[1], unless it is negative: then 0, and the run fails with args[0]. */
-    NODE_GATHER,       /* The elements of args[0] at C-order positions: args[1] plus `strides`. */
+    NODE_REDUCE,     /* Folds `axes` with `op`, leaving each with size 1. */
+    NODE_ARG_REDUCE, /* The same, giving the first extreme's C-order position within `axes`. */
+    NODE_SCAN,       /* The running fold with `op` along the one axis in `axes`. */
+    NODE_CONCAT,     /* Two operands, one after the other along the one axis in `axes`. */
+    NODE_CHECK,      /* args[1], unless it is negative: then 0, and the run fails with args[0]. */
+    NODE_GATHER,     /* The elements of args[0] at C-order positions: args[1] plus `strides`. */
+
+    /* Only the planner makes these, along `axes`. With exp it is sum(exp(x - max(x))). With
+     * multiply it is sum((x - mean(x)) * (y - mean(y))), where y is x if there is no second
+     * operand. */
+    NODE_CENTERED_SUM,
 };
 
 /* Only a literal is written into kernel source. The others are passed as arguments, so that a new

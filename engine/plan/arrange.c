@@ -105,9 +105,8 @@ static bool is_awkward(const struct domain *domain, const struct access *access,
  * in, and those of the other are the innermost kept ones. Returns false if that gains nothing. */
 static bool arrange_crossing(struct kernel *kernel, const struct access *read_by)
 {
-    const struct access *written_by =
-        (struct access[]){kernel_store_access(kernel, kernel->stores)};
-    const struct index *store = written_by->index;
+    const struct access written_by = kernel_store_access(kernel, kernel->stores);
+    const struct index *store = written_by.index;
     const struct index *load = read_by->index;
     const struct domain *domain = &kernel->domain;
     const struct space written = kernel->row;
@@ -127,7 +126,7 @@ static bool arrange_crossing(struct kernel *kernel, const struct access *read_by
     /* As between an image and its planes, a thread may rather take all of one run. */
     const bool takes_written =
         !shared && reads_runs &&
-        (!writes_runs || is_awkward(domain, written_by, write_run, read.axes[differing]));
+        (!writes_runs || is_awkward(domain, &written_by, write_run, read.axes[differing]));
     const bool takes_read =
         !shared && writes_runs &&
         (!reads_runs || is_awkward(domain, read_by, read_run, written.axes[differing]));

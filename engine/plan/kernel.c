@@ -184,6 +184,14 @@ bool kernel_has(const struct kernel *kernel, enum value_kind kind)
     return false;
 }
 
+bool kernel_only_reduces(const struct kernel *kernel)
+{
+    for (int i = 0; i < kernel->store_count; i++)
+        if (kernel_store_scope(kernel, &kernel->stores[i]) != SCOPE_KEPT)
+            return false;
+    return kernel->pass_count == 1;
+}
+
 bool value_has_buffer(const struct value *value)
 {
     return value->kind == VALUE_LOAD || value->kind == VALUE_GATHER || value->kind == VALUE_CHECK;

@@ -126,6 +126,10 @@ void import_store(struct import *import, const struct kernel *from, const struct
 int kernel_count_passes(const struct kernel *kernel);
 
 bool kernel_has(const struct kernel *kernel, enum value_kind kind);
+
+/* Whether it makes one pass, and stores only what belongs to a row as a whole. */
+bool kernel_only_reduces(const struct kernel *kernel);
+
 bool value_has_buffer(const struct value *value);
 bool value_is_reduction(const struct value *value);
 bool kernel_is_row_reduction(const struct kernel *kernel, const struct value *value);

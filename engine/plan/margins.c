@@ -1,5 +1,5 @@
 /* Reductions along both axes of the same data share one pass over it. The kernel that goes down the
- * columns also folds each row within strips of columns, and the other is left to fold the strips.
+ * columns also folds each row within strips of columns, and the other folds the strips.
  */
 #include "engine/plan/passes.h"
 
@@ -30,11 +30,9 @@ static bool is_plain_reduction(const struct kernel *kernel)
 /* Whether the kernel only writes totals, of folds that can be taken in two stages. */
 static bool can_be_guest(const struct kernel *kernel)
 {
-    for (int i = 0; i < kernel->store_count; i++)
-        if (kernel_store_scope(kernel, &kernel->stores[i]) != SCOPE_KEPT)
-            return false;
-    return is_plain_reduction(kernel) && !kernel->kept_is_contiguous &&
-           !kernel_has(kernel, VALUE_ARG_REDUCE) && !kernel_has(kernel, VALUE_CENTERED_SUM);
+    return is_plain_reduction(kernel) && kernel_only_reduces(kernel) &&
+           !kernel->kept_is_contiguous && !kernel_has(kernel, VALUE_ARG_REDUCE) &&
+           !kernel_has(kernel, VALUE_CENTERED_SUM);
 }
 
 static bool swap_roles(struct import *import, const struct kernel *guest,
@@ -64,7 +62,7 @@ struct totals {
     int64_t count;
 };
 
-/* Gives the host an axis for its strips, and `rest` the guest's kept axes and a row of all strips.
+/* Gives the host an axis for its strips, and `rest` the guest's kept axes and a row of them.
  */
 static struct totals lay_out_totals(const struct transfer *to_host, struct transfer *to_rest)
 {

@@ -1,5 +1,5 @@
 /* Recognizes work on all pairs from two sets of vectors, such as distances and matrix products. One
- * set lies along the kept axes and the other along the row, and a serial reduction joins each pair.
+ * set lies along the kept axes and the other along the row, and a serial reduction joins them.
  */
 #include "engine/plan/passes.h"
 
@@ -70,23 +70,23 @@ static int find_partner(const struct kernel *kernel, int other)
     return partner;
 }
 
-static bool only_reduces(const struct kernel *kernel)
+/* Whether it is one plain reduction along one axis, with results enough to fill the device. */
+static bool may_be_product(const struct kernel *kernel, const struct device_limits *limits)
 {
-    for (int i = 0; i < kernel->store_count; i++)
-        if (kernel_store_scope(kernel, &kernel->stores[i]) != SCOPE_KEPT)
-            return false;
-    return kernel->pass_count == 1 && kernel->row.count == 1 && kernel->kept.count > 1 &&
-           !domain_axes(&kernel->domain, AXIS_SERIAL) && !kernel_has(kernel, VALUE_SCAN) &&
-           !kernel_has(kernel, VALUE_CENTERED_SUM);
+    const struct domain *domain = &kernel->domain;
+    int reductions = 0;
+    for (int id = 0; id < kernel->value_count; id++)
+        reductions += value_is_reduction(&kernel->values[id]);
+    return reductions == 1 && kernel_only_reduces(kernel) &&
+           __builtin_popcount(domain_axes(domain, AXIS_ROW)) == 1 &&
+           !domain_axes(domain, AXIS_SERIAL) && !kernel_has(kernel, VALUE_SCAN) &&
+           !kernel_has(kernel, VALUE_CENTERED_SUM) &&
+           kernel->kept.points >= (int64_t)FEWEST_PAIRS_PER_PROCESSOR * limits->processors;
 }
 
 void pairs_turn_product(struct kernel *kernel, const struct device_limits *limits)
 {
-    int reductions = 0;
-    for (int id = 0; id < kernel->value_count; id++)
-        reductions += value_is_reduction(&kernel->values[id]);
-    if (reductions != 1 || !only_reduces(kernel) ||
-        kernel->kept.points < (int64_t)FEWEST_PAIRS_PER_PROCESSOR * limits->processors)
+    if (!may_be_product(kernel, limits))
         return;
 
     /* Threads lie along the axis that the result is contiguous in. */
@@ -100,12 +100,9 @@ void pairs_turn_product(struct kernel *kernel, const struct device_limits *limit
 
     struct kernel turned = *kernel;
     struct axis *axes = turned.domain.axes;
-    const axis_set old_row = domain_axes(&kernel->domain, AXIS_ROW);
     const int serial = kernel->row.axes[0];
-    if (old_row != AXIS_BIT(serial))
-        return;
     axes[serial].role = AXIS_SERIAL;
-    axes[serial].context = domain_axes(&kernel->domain, AXIS_KEPT) | old_row;
+    axes[serial].context = domain_axes(&kernel->domain, AXIS_KEPT) | AXIS_BIT(serial);
     axes[down].role = AXIS_ROW;
     turned.row = (struct space){1, {down}, AXIS_BIT(down), axes[down].extent};
     space_remove(&turned.kept, &turned.domain, down);

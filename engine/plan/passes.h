@@ -60,7 +60,7 @@ fw_status merge_siblings(struct planner *planner);
 typedef bool merge_rule(struct import *import, const struct kernel *guest,
                         const struct index *guest_load, const struct index *host_load);
 
-/* Tries the rule on all such loads. Returns the size of an element in the one that it fits, or 0.
+/* Tries the rule on all such loads. Returns the element size of one that it fits, or 0.
  */
 size_t merge_align(struct import *import, const struct kernel *guest, merge_rule *rule);
 

@@ -39,12 +39,10 @@ static int spell_exponentials(struct kernel *kernel, const struct value *sum)
     return reduce(kernel, sum, OP_ADD, apply(kernel, sum->dtype, OP_EXP, below, 0));
 }
 
-static int convert(struct kernel *kernel, int x, fw_dtype dtype)
+static int convert(struct kernel *kernel, int x, fw_dtype from, fw_dtype to)
 {
-    const struct value value = {.kind = VALUE_CONVERT, .dtype = dtype, .arg_count = 1, .args = {x}};
-    return kernel->domain.out_of_memory || kernel->values[x].dtype == dtype
-               ? x
-               : kernel_add_value(kernel, value);
+    const struct value value = {.kind = VALUE_CONVERT, .dtype = to, .arg_count = 1, .args = {x}};
+    return from == to ? x : kernel_add_value(kernel, value);
 }
 
 static int deviate(struct kernel *kernel, const struct value *sum, int x)
@@ -59,13 +57,13 @@ static int spell_products(struct kernel *kernel, const struct value *sum)
     const struct value wide = {.dtype = FW_FLOAT64, .reduced = sum->reduced};
     int factors[2];
     for (int i = 0; i < 2; i++) {
-        factors[i] =
-            deviate(kernel, &wide, convert(kernel, sum->args[i % sum->arg_count], wide.dtype));
+        factors[i] = deviate(
+            kernel, &wide, convert(kernel, sum->args[i % sum->arg_count], sum->dtype, wide.dtype));
         if (sum->dtype == wide.dtype)
             factors[i] = deviate(kernel, &wide, factors[i]);
     }
     const int products = apply(kernel, wide.dtype, OP_MULTIPLY, factors[0], factors[1]);
-    return convert(kernel, reduce(kernel, &wide, OP_ADD, products), sum->dtype);
+    return convert(kernel, reduce(kernel, &wide, OP_ADD, products), wide.dtype, sum->dtype);
 }
 
 const struct kernel *spell_out_centered_sums(struct planner *planner, const struct kernel *kernel)

@@ -7,7 +7,7 @@
  * share of the wait. */
 #define BUSY_NS 5000000
 
-/* A reply is often followed at once by a request, which would wait for a sleeping thread to wake.
+/* A reply is often followed at once by a request, which a sleeping thread would delay.
  */
 #define EXPECTANT_NS 200000
 

@@ -40,6 +40,7 @@ struct machine {
     struct slot *slots;
     int64_t *offsets;
     void *staging;
+    void *strip; /* Totals of a store that folds, and then their errors. */
 };
 
 /* Loops. */
@@ -216,37 +217,11 @@ static void fold_halves(fw_dtype dtype, enum op fold, void *elements, size_t cou
     }
 }
 
-/* The lanes are kept points, and begin at the start of a strip. */
-static void store_strips(struct machine *machine, const struct store *store)
+static void write_lanes(struct machine *machine, const struct store *store, const void *lanes,
+                        size_t count)
 {
-    const fw_dtype stored = machine->kernel->buffers[store->buffer].dtype;
-    const fw_dtype dtype = dtype_computed(stored);
-    const size_t element_bytes = fw_dtype_size(dtype);
-    const size_t width = (size_t)machine->kernel->strip_width;
-    const char *lanes = evaluate(machine, store->value, machine->lanes);
-    const int64_t *offsets = locate_lanes(machine, store->index, machine->lanes, machine->offsets);
-    for (size_t first = 0; first < machine->lanes; first += width) {
-        const size_t count = MIN(width, machine->lanes - first);
-        memcpy(machine->staging, lanes + first * element_bytes, count * element_bytes);
-        fold_halves(dtype, store->fold, machine->staging, count);
-        if (store->fold == OP_ADD) /* NumPy's sums start from +0. */
-            elements_of(dtype)->apply(OP_ADD, machine->staging, machine->staging, &(int64_t){0}, 1);
-        lanes_narrow((char *)machine->buffers[store->buffer] +
-                         (size_t)offsets[first] * fw_dtype_size(stored),
-                     machine->staging, stored, 1);
-    }
-}
-
-static void store(struct machine *machine, const struct store *store)
-{
-    if (store->folds) {
-        store_strips(machine, store);
-        return;
-    }
     const fw_dtype dtype = machine->kernel->buffers[store->buffer].dtype;
     const size_t element_bytes = fw_dtype_size(dtype);
-    const size_t count = lanes_of(machine, index_axes(&machine->kernel->domain, store->index));
-    const void *lanes = evaluate(machine, store->value, count);
     char *tensor = machine->buffers[store->buffer];
     if (is_contiguous(machine, store->index, count)) {
         lanes_narrow(tensor + (size_t)locate(machine, store->index) * element_bytes, lanes, dtype,
@@ -257,6 +232,65 @@ static void store(struct machine *machine, const struct store *store)
                       locate_lanes(machine, store->index, count, machine->offsets), element_bytes,
                       count);
     }
+}
+
+static void start_totals(fw_dtype dtype, enum op fold, void *totals, size_t count)
+{
+    elements_of(dtype)->identity(fold, totals);
+    if (fold == OP_ADD) /* NumPy's sums start from +0. */
+        memset(totals, 0, fw_dtype_size(dtype));
+    lanes_repeat(totals, fw_dtype_size(dtype), count);
+}
+
+/* The lanes are columns, and begin at the start of a strip. */
+static void fold_lanes(struct machine *machine, const struct store *store, fw_dtype dtype)
+{
+    const size_t element_bytes = fw_dtype_size(dtype);
+    const size_t width = (size_t)machine->kernel->strip_width;
+    int64_t *column = &machine->coordinates[machine->lane_axis];
+    const int64_t first = *column;
+    start_totals(dtype, store->fold, machine->strip, machine->lanes);
+    elements_of(dtype)->apply(store->fold, machine->strip, machine->strip,
+                              evaluate(machine, store->value, machine->lanes), machine->lanes);
+    for (size_t at = 0; at < machine->lanes; at += width) {
+        char *strip = (char *)machine->strip + at * element_bytes;
+        fold_halves(dtype, store->fold, strip, MIN(width, machine->lanes - at));
+        *column = first + (int64_t)at;
+        write_lanes(machine, store, strip, 1);
+    }
+    *column = first;
+}
+
+/* Too few columns for lanes make one strip, which is walked when the first comes up.
+ */
+static void fold_columns(struct machine *machine, const struct store *store, fw_dtype dtype,
+                         size_t count)
+{
+    const int axis = space_innermost(&machine->kernel->kept);
+    if (machine->coordinates[axis] > 0)
+        return;
+    int64_t *excesses = (int64_t *)machine->strip + machine->widest;
+    start_totals(dtype, store->fold, machine->strip, count);
+    memset(excesses, 0, count * sizeof *excesses);
+    for (int64_t column = machine->kernel->domain.axes[axis].extent - 1; column >= 0; column--) {
+        move_to(machine, axis, column);
+        elements_of(dtype)->fold(store->fold, machine->strip, excesses,
+                                 evaluate(machine, store->value, count), count);
+    }
+    write_lanes(machine, store, machine->strip, count);
+}
+
+static void store(struct machine *machine, const struct store *store)
+{
+    const struct kernel *kernel = machine->kernel;
+    const size_t count = lanes_of(machine, index_axes(&kernel->domain, store->index));
+    const fw_dtype dtype = kernel->values[store->value].dtype;
+    if (!store->folds)
+        write_lanes(machine, store, evaluate(machine, store->value, count), count);
+    else if (machine->lane_axis == space_innermost(&kernel->kept))
+        fold_lanes(machine, store, dtype);
+    else
+        fold_columns(machine, store, dtype, count);
 }
 
 /* Reductions. Each lane keeps a total of its own, and at the end lanes of one row are folded. */
@@ -275,10 +309,7 @@ static void begin_reduction(struct machine *machine, int id)
     const bool is_arg = value->kind == VALUE_ARG_REDUCE;
     void *totals = is_arg ? slot->companion : slot->own;
 
-    elements_of(dtype)->identity(value->op, totals);
-    if (value->op == OP_ADD) /* NumPy's sums start from +0. */
-        memset(totals, 0, fw_dtype_size(dtype));
-    lanes_repeat(totals, fw_dtype_size(dtype), count);
+    start_totals(dtype, value->op, totals, count);
     memset(is_arg ? slot->own : slot->companion, 0, count * fw_dtype_size(value->dtype));
 }
 
@@ -461,16 +492,12 @@ static int find_vector_axis(const struct kernel *kernel)
 /* The innermost axis that is long enough, or else the longest. */
 static int choose_lane_axis(const struct kernel *kernel)
 {
-    if (kernel->strip_width > 0)
-        return space_innermost(&kernel->kept);
-    if (find_vector_axis(kernel) >= 0)
-        return find_vector_axis(kernel);
     const struct space *spaces[] = {
         kernel->kept_is_contiguous ? &kernel->kept : &kernel->row,
         kernel->kept_is_contiguous ? &kernel->row : &kernel->kept,
     };
-    int chosen = -1;
-    int64_t longest = 0;
+    int chosen = find_vector_axis(kernel);
+    int64_t longest = chosen < 0 ? 0 : SHORTEST_LANE_AXIS;
     for (size_t s = 0; s < COUNT_OF(spaces); s++) {
         for (int i = spaces[s]->count - 1; i >= 0 && longest < SHORTEST_LANE_AXIS; i--) {
             const int64_t extent = kernel->domain.axes[spaces[s]->axes[i]].extent;
@@ -489,7 +516,8 @@ static bool allocate_registers(struct machine *machine, struct arena *arena)
     machine->slots = ARENA_NEW(arena, struct slot, (size_t)kernel->value_count);
     machine->offsets = ARENA_NEW(arena, int64_t, machine->widest);
     machine->staging = ARENA_NEW(arena, int64_t, machine->widest);
-    if (!machine->slots || !machine->offsets || !machine->staging)
+    machine->strip = ARENA_NEW(arena, int64_t, kernel->strip_width > 0 ? 2 * machine->widest : 0);
+    if (!machine->slots || !machine->offsets || !machine->staging || !machine->strip)
         return false;
     for (int id = 0; id < kernel->value_count; id++) {
         const struct value *value = &kernel->values[id];

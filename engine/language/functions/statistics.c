@@ -12,7 +12,7 @@ static struct value divide(struct translation *t, struct value sum, struct value
     return value_binary(t, OP_DIVIDE, sum, count);
 }
 
-/* The terms as int64, if they are integers so small that a sum of their squares is exact; or None.
+/* The terms as int64, if they are so small that a sum of their squares is exact; or None.
  */
 static struct value exact_terms(const struct reduction *r)
 {
