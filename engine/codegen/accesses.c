@@ -227,9 +227,9 @@ void emit_strip_end(struct emitter *e, const struct store *store)
 {
     if (!store->folds)
         return;
-    LINE("Block<1, %d, NEIGHBOURS_SHARE_A_ROW>::combine<STEPS>(strip%d);",
-         MIN(e->schedule->teams, WARP_THREADS), store_number(e, store));
-    OPEN("if (has_row && Threads::team() %% WARP_THREADS == 0)");
+    LINE("Block<1, STRIP_TEAMS, NEIGHBOURS_SHARE_A_ROW>::combine<STEPS>(strip%d);",
+         store_number(e, store));
+    OPEN("if (has_row && Threads::team() %% STRIP_TEAMS == 0)");
     emit_open_steps(e);
     const char *element = element_text(e, store->buffer, store->index);
     LINE("%s = %s;", element,

@@ -71,6 +71,7 @@ static void print_constants(const struct schedule *schedule, struct buffer *sour
     } constants[] = {
         {"TEAMS", schedule->teams, true},
         {"MEMBERS", schedule->members, true},
+        {"STRIP_TEAMS", schedule->strip_teams, schedule->strip_teams > 0},
         {"BLOCKS", schedule->cluster_blocks, schedule->cluster_blocks > 1},
         {"FEWEST_RESIDENT", schedule->fewest_resident, schedule->cluster_blocks == 1},
         {"STEPS", schedule->unroll, true},

@@ -21,17 +21,11 @@ static bool lanes_find_coordinates(const struct emitter *e)
     return schedule->layout != LANES_IN_AXIS || (schedule->is_columns && schedule->is_ragged);
 }
 
-/* The lanes of a warp must make up one strip. */
-static bool interleaves_by_warp(const struct emitter *e)
-{
-    return e->kernel->strip_width > 0 && e->schedule->teams > WARP_THREADS;
-}
-
 const char *kept_lane_step(const struct emitter *e)
 {
-    return e->schedule->layout == LANES_INTERLEAVED
-               ? (interleaves_by_warp(e) ? "WARP_THREADS" : "TEAMS")
-               : "1";
+    if (e->schedule->layout != LANES_INTERLEAVED)
+        return "1";
+    return e->schedule->strip_teams > 0 ? "STRIP_TEAMS" : "TEAMS";
 }
 
 /* A thread or a kept lane without a row repeats another's, so only stores need guards.
@@ -179,9 +173,9 @@ void emit_position(struct emitter *e)
         return;
 
     const char *team = "Threads::team()";
-    if (schedule->layout == LANES_INTERLEAVED && interleaves_by_warp(e))
-        team = "Threads::team() / WARP_THREADS * WARP_THREADS * LANES + Threads::team() % "
-               "WARP_THREADS";
+    if (schedule->layout == LANES_INTERLEAVED && schedule->strip_teams > 0)
+        team = "Threads::team() / STRIP_TEAMS * STRIP_TEAMS * LANES + Threads::team() % "
+               "STRIP_TEAMS";
     else if (schedule->layout != LANES_INTERLEAVED && has_lanes(e, kept))
         team = "Threads::team() * LANES";
     const char *place = TEXT("block * KEPT_TILE + %s", team);

@@ -61,7 +61,9 @@ static void split_rows(struct schedule *schedule, const struct survey *survey)
     const int64_t tiles = teams_tiles_along_row(schedule, kernel);
     const int64_t room = MIN(teams_wanted_blocks(survey), PLAN_COUNTERS) / schedule->kept_blocks;
     const bool is_elementwise = survey->row_reductions == 0 && survey->scans == 0;
-    schedule->may_split |= kernel->pass_count == 1 && tiles > 1 && (is_elementwise || room > 1);
+    const bool is_long =
+        survey->row_reductions > 0 ? worthwhile_splits(survey, tiles) > 1 : tiles > 1;
+    schedule->may_split |= kernel->pass_count == 1 && is_long && (is_elementwise || room > 1);
     if (!schedule->may_split) {
         schedule->has_one_tile = tiles == 1;
         /* Only where guards cost much, since it makes a length a class of its own. */

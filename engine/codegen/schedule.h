@@ -46,6 +46,7 @@ struct schedule {
     int teams;
     int members;
     int cluster_blocks; /* A team that is too large for one block spans this many. */
+    int strip_teams;    /* Neighbours that fold a strip together, if the kernel has strips. */
     int unroll;
     int fewest_resident; /* Blocks that must fit on a processor; 0 leaves it to the compiler. */
 
@@ -53,7 +54,7 @@ struct schedule {
     enum lane_layout {
         LANES_IN_AXIS,     /* Adjacent, within the innermost axis. */
         LANES_ACROSS_AXES, /* Adjacent in the whole space. */
-        LANES_INTERLEAVED, /* Kept points, `teams` apart. */
+        LANES_INTERLEAVED, /* Kept points, `strip_teams` or else `teams` apart. */
     } layout;
     bool is_ragged;                /* Some lanes of a vector may not exist. */
     bool mostly_has_whole_vectors; /* Of small elements, so a branch on it pays. */

@@ -45,13 +45,14 @@ static void add_lanes(struct schedule *schedule, const struct survey *survey, in
     schedule->lanes = fit(lanes, 1, vectors_most(schedule, survey));
 }
 
-/* Lets each tile lie within the innermost kept axis. */
-static void keep_tiles_in_axis(struct schedule *schedule, const struct kernel *kernel)
+/* Lets each group of so many teams lie within the innermost kept axis. */
+static void keep_in_axis(struct schedule *schedule, const struct kernel *kernel, int teams)
 {
     if (kernel->kept.count < 2)
         return;
     schedule->bundle = innermost_extent(kernel, &kernel->kept);
-    schedule->bundle_room = ROUND_UP(schedule->bundle, schedule_kept_tile(schedule));
+    schedule->bundle_room =
+        ROUND_UP(schedule->bundle, (int64_t)teams * schedule_kept_lanes(schedule));
 }
 
 /* Threads take single elements from shared memory, so they need not follow the order in memory. */
@@ -79,7 +80,7 @@ static bool form_for_spans(struct schedule *schedule, const struct survey *surve
     /* A tile that goes on from the end of a long innermost axis may jump in memory. */
     if (!stages_choose_spans(&trial, survey) &&
         columns >= (int64_t)FEWEST_UNEVEN_TILES * schedule_kept_tile(&trial)) {
-        keep_tiles_in_axis(&trial, kernel);
+        keep_in_axis(&trial, kernel, trial.teams);
         stages_choose_spans(&trial, survey);
     }
     if (trial.stage_count == 0)
@@ -106,12 +107,12 @@ static void form_for_pairs(struct schedule *schedule, const struct survey *surve
     schedule->members = MIN(tile->threads, survey->block_threads) / schedule->teams;
     const int64_t steps = MIN(length, MOST_PAIRED_POINTS) / schedule->members;
     schedule->unroll = fit(MIN(pairs / schedule->lanes, steps), 1, MOST_UNROLL);
-    keep_tiles_in_axis(schedule, kernel);
+    keep_in_axis(schedule, kernel, schedule->teams);
     vectors_lay_out(schedule, survey);
     stages_choose_paired(schedule, survey);
 }
 
-/* The teams of one warp take a strip. */
+/* The teams of one warp, or of part of one, take a strip. */
 static void form_for_strips(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
@@ -120,16 +121,17 @@ static void form_for_strips(struct schedule *schedule, const struct survey *surv
     schedule->lanes = fit(width, 1, kernel->strip_width / WARP_THREADS);
     schedule->unroll = fit(teams_usual_elements(survey) / schedule->lanes, 1,
                            (int)MIN(MOST_UNROLL, power_of_two_above(kernel->row.points)));
-    const int64_t in_strip = width / schedule->lanes;
+    schedule->strip_teams = (int)(width / schedule->lanes);
+    keep_in_axis(schedule, kernel, schedule->strip_teams);
     const int64_t for_combining =
         MOST_COMBINING_BYTES / (schedule->lanes * survey->state_words * WORD_BYTES);
     const int64_t members = MIN(teams_filling_members(schedule, survey),
                                 power_of_two_above(kernel->row.points) / schedule->unroll);
     const int threads = fit(for_combining, WARP_THREADS, survey->block_threads);
     schedule->teams =
-        fit(MIN(threads / members, extent / schedule->lanes), (int)in_strip, survey->block_threads);
+        fit(MIN(threads / members, power_of_two_above(kernel->kept.points) / schedule->lanes),
+            schedule->strip_teams, survey->block_threads);
     schedule->members = fit(threads / schedule->teams, 1, survey->block_threads);
-    keep_tiles_in_axis(schedule, kernel);
     vectors_lay_out(schedule, survey);
 }
 

@@ -175,7 +175,7 @@ static bool may_realign(const struct survey *survey, int lanes)
     const bool gains =
         survey->stored_bytes > 0 && (kernel->pass_count > 1 || survey->element_bytes < WORD_BYTES);
     const bool keeps_ties = survey->rounds_totals && !gains && kernel->kept.count > 0;
-    return !keeps_ties && kernel->row.count == 1 &&
+    return !keeps_ties && (kernel->row.count == 1 || kernel->is_transposed) &&
            kernel->row.points >= (int64_t)FEWEST_REALIGNED_VECTORS * lanes;
 }
 
@@ -183,6 +183,8 @@ static bool may_realign(const struct survey *survey, int lanes)
 static void consider_realigning(struct search *search, struct schedule trial, double waste)
 {
     const struct kernel *kernel = search->survey->kernel;
+    if (trial.is_columns || !may_realign(search->survey, trial.lanes))
+        return;
     trial.is_ragged = true;
     struct access access;
     for (int cursor = 0, tried = 0;
@@ -208,7 +210,7 @@ static void consider_adjacent(struct search *search, struct schedule trial)
     trial.is_ragged = is_lone || padded != extent;
     if (space->count == 1 || padded == extent) {
         consider(search, &trial, waste);
-        if (!trial.is_columns && may_realign(search->survey, trial.lanes))
+        if (space->count == 1)
             consider_realigning(search, trial, waste);
         return;
     }
@@ -226,8 +228,10 @@ static void consider_adjacent(struct search *search, struct schedule trial)
         consider(search, &spaced, waste);
     }
     trial.layout = LANES_ACROSS_AXES;
-    if (!trial.bundle)
+    if (!trial.bundle) {
         consider(search, &trial, 1);
+        consider_realigning(search, trial, 1);
+    }
 }
 
 /* A store of part of a sector makes the cache read the rest from memory. So where rows do not start
@@ -235,9 +239,9 @@ static void consider_adjacent(struct search *search, struct schedule trial)
 static void align_stores(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
-    if (schedule->is_columns || kernel->row.count != 1)
+    if (schedule->is_columns || (kernel->row.count != 1 && schedule->layout != LANES_ACROSS_AXES))
         return;
-    const int axis = kernel->row.axes[0];
+    const int axis = space_innermost(&kernel->row);
     for (int i = 0; i < kernel->store_count; i++) {
         const struct access store = kernel_store_access(kernel, &kernel->stores[i]);
         const int per_sector = SECTOR_BYTES / (int)fw_dtype_size(store.buffer->dtype);
