@@ -75,8 +75,9 @@ def main() -> int:
     try:
         sweep(options, report)
     finally:  # An interrupted run keeps what it has measured.
-        print(report.as_markdown())
-        publish(options.output, {"sweep.md": report.as_markdown(), "sweep.json": report.as_json()})
+        markdown = report.as_markdown()
+        print(markdown)
+        publish(options.output, {"sweep.md": markdown, "sweep.json": report.as_json()})
 
     faults = [result.case.name for result in report.failures()]
     passed = f"{len(report.results) - len(faults)} of {len(report.results)}"
