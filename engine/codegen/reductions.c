@@ -324,7 +324,7 @@ static void close_pairs(struct emitter *e)
 void emit_paired_loop(struct emitter *e, int id)
 {
     const struct value *value = &e->kernel->values[id];
-    const int axis = __builtin_ctz(value->reduced);
+    const int axis = axis_set_next(value->reduced, 0);
     const int depth = paired_depth(e, axis);
     const char *size = serial_size_text(e, axis);
     const bool is_whole = depth == e->kernel->domain.axes[axis].extent;

@@ -123,7 +123,7 @@ static inline int64_t schedule_row_places(const struct schedule *schedule,
     const struct space *row = &kernel->row;
     if (!schedule->row_room)
         return row->points;
-    return row->points / kernel->domain.axes[space_innermost(row)].extent * schedule->row_room;
+    return row->points / innermost_extent(kernel, row) * schedule->row_room;
 }
 
 /* Whether the row stays in registers between passes. */

@@ -123,7 +123,7 @@ static void fill_transposed(struct emitter *e, const struct stage *stage)
     const struct space *kept = &kernel->kept;
     const int per_word = (int)DIVIDE_UP(sizeof(uint32_t), fw_dtype_size(dtype_of(e, stage)));
     const bool has_words = stage->length % per_word == 0 &&
-                           (kernel->domain.axes[space_innermost(kept)].extent % per_word == 0 ||
+                           (innermost_extent(kernel, kept) % per_word == 0 ||
                             index_is_linear(&kernel->domain, stage->index, kept, kept->count));
     fill_panel(e, stage, false, has_words ? per_word : 1,
                TEXT("Range<Index>{%s, args.row_size}",

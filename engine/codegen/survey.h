@@ -102,8 +102,3 @@ static inline int64_t held_elements(const struct device_limits *limits)
 {
     return (int64_t)limits->block_threads * limits->held_bytes_per_thread / WORD_BYTES;
 }
-
-static inline int64_t innermost_extent(const struct kernel *kernel, const struct space *space)
-{
-    return space->count > 0 ? kernel->domain.axes[space_innermost(space)].extent : 1;
-}

@@ -96,7 +96,7 @@ static void form_for_pairs(struct schedule *schedule, const struct survey *surve
     const int64_t width = innermost_extent(kernel, &kernel->kept);
     const int64_t length = power_of_two_above(kernel->row.points);
 
-    const int64_t depth = kernel->domain.axes[__builtin_ctz(kernel->paired_axes)].extent;
+    const int64_t depth = kernel->domain.axes[axis_set_next(kernel->paired_axes, 0)].extent;
     const struct pair_tile *tile =
         &pair_tiles[(depth > SCHEDULE_UNROLLED_PAIRS) + (depth > KERNEL_SHORT_REDUCTION)];
     const int64_t words = DIVIDE_UP(survey->paired_bytes, WORD_BYTES);

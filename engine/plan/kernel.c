@@ -205,7 +205,7 @@ bool value_is_reduction(const struct value *value)
 
 bool kernel_is_row_reduction(const struct kernel *kernel, const struct value *value)
 {
-    return value->reduced && kernel->domain.axes[__builtin_ctz(value->reduced)].role == AXIS_ROW;
+    return value->reduced && kernel->domain.axes[axis_set_next(value->reduced, 0)].role == AXIS_ROW;
 }
 
 enum scope kernel_scope(const struct kernel *kernel, axis_set axes)

@@ -123,6 +123,11 @@ int import_value(struct import *import, const struct kernel *from, struct value 
 void import_store(struct import *import, const struct kernel *from, const struct store *store,
                   int value);
 
+static inline int64_t innermost_extent(const struct kernel *kernel, const struct space *space)
+{
+    return space->count > 0 ? kernel->domain.axes[space_innermost(space)].extent : 1;
+}
+
 int kernel_count_passes(const struct kernel *kernel);
 
 bool kernel_has(const struct kernel *kernel, enum value_kind kind);

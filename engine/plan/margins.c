@@ -185,8 +185,7 @@ static bool cut_strips(struct import *import, const struct kernel *guest)
         return false;
     host->strip_width =
         WARP_THREADS * (int)MAX(PLAN_BUFFER_ALIGNMENT / element_bytes, FEWEST_LANES);
-    const int64_t run_bytes =
-        host->domain.axes[space_innermost(&host->kept)].extent * element_bytes;
+    const int64_t run_bytes = innermost_extent(host, &host->kept) * element_bytes;
     if (run_bytes < (leaves_nothing(host, guest) ? FEWEST_FINAL_STRIP_BYTES : FEWEST_STRIP_BYTES))
         host->strip_width = 0;
     return host->strip_width > 0;

@@ -38,7 +38,7 @@ void pairs_find(struct kernel *kernel)
 {
     const struct domain *domain = &kernel->domain;
     if (kernel->kept.count == 0 || kernel->row.count == 0 || kernel_has(kernel, VALUE_SCAN) ||
-        domain->axes[space_innermost(&kernel->kept)].extent < FEWEST_KEPT_VECTORS)
+        innermost_extent(kernel, &kernel->kept) < FEWEST_KEPT_VECTORS)
         return;
     for (int id = 0; id < kernel->value_count; id++) {
         const struct value *value = &kernel->values[id];
@@ -104,7 +104,8 @@ void pairs_turn_product(struct kernel *kernel, const struct device_limits *limit
     axes[serial].role = AXIS_SERIAL;
     axes[serial].context = domain_axes(&kernel->domain, AXIS_KEPT) | AXIS_BIT(serial);
     axes[down].role = AXIS_ROW;
-    turned.row = (struct space){1, {down}, AXIS_BIT(down), axes[down].extent};
+    turned.row = (struct space){.points = 1};
+    space_append(&turned.row, &turned.domain, down);
     space_remove(&turned.kept, &turned.domain, down);
     space_move_to_end(&turned.kept, &turned.domain, across);
     pairs_find(&turned);
