@@ -2,23 +2,31 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define UNIX_PREFIX "unix:"
+#define TCP_PREFIX "tcp://"
+#define FORMS UNIX_PREFIX "PATH or " TCP_PREFIX "HOST:PORT"
+
+/* With this much room, neither side of a transfer waits for the other to wake. */
+#define UNIX_SEND_BUFFER_BYTES MIB
 
 static fw_status set_path(struct address *address, const char *path, fw_error *error)
 {
     const struct span span = span_of(path);
-    if (span.size >= sizeof address->socket.sun_path)
+    if (span.size >= sizeof address->socket.local.sun_path)
         return error_set(error, FW_INVALID_ARGUMENT,
                          "the socket path %s is too long: %zu bytes, over the limit of %zu",
-                         quote(span).text, span.size, sizeof address->socket.sun_path - 1);
-    address->socket.sun_family = AF_UNIX;
-    memcpy(address->socket.sun_path, path, span.size + 1);
-    snprintf(address->text, sizeof address->text, ADDRESS_UNIX_PREFIX "%s",
-             address->socket.sun_path);
+                         quote(span).text, span.size, sizeof address->socket.local.sun_path - 1);
+    address->socket.local.sun_family = AF_UNIX;
+    address->socket_bytes = sizeof address->socket.local;
+    memcpy(address->socket.local.sun_path, path, span.size + 1);
+    snprintf(address->text, sizeof address->text, UNIX_PREFIX "%s", address->socket.local.sun_path);
     return FW_OK;
 }
 
@@ -38,28 +46,100 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static bool is_loopback(const struct address *address)
+{
+    if (address->socket.any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address->socket.ipv6.sin6_addr);
+    return ntohl(address->socket.ipv4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+/* Both sides choose the same one of a name's addresses. A client that tried each in turn could
+ * give its token to whoever listens on another. */
+static fw_status look_up(struct address *address, const char *host, const char *port,
+                         fw_error *error)
+{
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found;
+    const int result = getaddrinfo(host, port, &hints, &found);
+    if (result != 0)
+        return error_set(error, FW_INVALID_ARGUMENT, "%s", gai_strerror(result));
+    const struct addrinfo *chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
+    memcpy(&address->socket, chosen->ai_addr, chosen->ai_addrlen);
+    address->socket_bytes = chosen->ai_addrlen;
+    freeaddrinfo(found);
+    if (!is_loopback(address))
+        return error_set(error, FW_INVALID_ARGUMENT,
+                         "TCP is not encrypted, so its host must be on loopback, as 127.0.0.1 is; "
+                         "between machines, use a tunnel such as ssh -L");
+    return FW_OK;
+}
+
+static fw_status set_host_and_port(struct address *address, const char *text, fw_error *error)
+{
+    char copy[sizeof address->text];
+    if (strlen(text) >= sizeof copy)
+        return error_set(error, FW_INVALID_ARGUMENT, "it is longer than %zu bytes",
+                         sizeof copy - 1);
+    memcpy(address->text, text, strlen(text) + 1);
+    char *host = (char *)memcpy(copy, address->text, sizeof copy) + strlen(TCP_PREFIX);
+    char *colon = strrchr(host, ':');
+    const char *port = colon ? colon + 1 : "";
+    if (colon == host || !*port || port[strspn(port, "0123456789")] ||
+        strtoul(port, NULL, 10) > UINT16_MAX)
+        return error_set(error, FW_INVALID_ARGUMENT, "expected HOST:PORT, with a port up to 65535");
+    const bool has_brackets = *host == '[' && colon[-1] == ']';
+    colon[-has_brackets] = '\0';
+    return look_up(address, host + has_brackets, port, error);
+}
+
 fw_status address_parse(const char *text, struct address *address, fw_error *error)
 {
     *address = (struct address){.is_default = !text};
     if (!text)
         return set_default_path(address, error);
-    if (starts_with(text, "tcp://") || starts_with(text, "tls://"))
-        return error_set(error, FW_UNIMPLEMENTED,
-                         "address %s: TCP and TLS are not implemented; use unix:PATH",
+    if (starts_with(text, UNIX_PREFIX) && text[strlen(UNIX_PREFIX)])
+        return set_path(address, text + strlen(UNIX_PREFIX), error);
+    if (starts_with(text, "tls://"))
+        return error_set(error, FW_UNIMPLEMENTED, "address %s: TLS is not implemented; use " FORMS,
                          quote(span_of(text)).text);
-    if (!starts_with(text, ADDRESS_UNIX_PREFIX) || !text[strlen(ADDRESS_UNIX_PREFIX)])
-        return error_set(error, FW_INVALID_ARGUMENT, "address %s is not of the form unix:PATH",
+    if (!starts_with(text, TCP_PREFIX))
+        return error_set(error, FW_INVALID_ARGUMENT, "address %s is not of the form " FORMS,
                          quote(span_of(text)).text);
-    return set_path(address, text + strlen(ADDRESS_UNIX_PREFIX), error);
+    if (set_host_and_port(address, text, error) != FW_OK)
+        return error_prefix(error, "address %s: ", quote(span_of(text)).text);
+    return FW_OK;
+}
+
+void address_of_socket(int socket, struct address *address)
+{
+    char host[INET6_ADDRSTRLEN];
+    char port[sizeof "65535"];
+    if (getsockname(socket, &address->socket.any, &address->socket_bytes) != 0 ||
+        getnameinfo(&address->socket.any, address->socket_bytes, host, sizeof host, port,
+                    sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return;
+    snprintf(address->text, sizeof address->text,
+             strchr(host, ':') ? TCP_PREFIX "[%s]:%s" : TCP_PREFIX "%s:%s", host, port);
+}
+
+/* TCP sizes its own buffers. Either option only makes things quicker, so a failure is ignored. */
+void address_tune_socket(const struct address *address, int socket)
+{
+    if (address_is_unix(address))
+        setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){UNIX_SEND_BUFFER_BYTES}, sizeof(int));
+    else
+        setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
 
 fw_status address_check_directory(const struct address *address, bool create, fw_error *error)
 {
     if (!address->is_default)
         return FW_OK;
-    const char *path = address->socket.sun_path;
+    const char *path = address->socket.local.sun_path;
     const struct span name = {path, (size_t)(strrchr(path, '/') - path)};
-    char directory[sizeof address->socket.sun_path] = {0};
+    char directory[sizeof address->socket.local.sun_path] = {0};
     memcpy(directory, name.bytes, name.size);
 
     struct stat status;

@@ -1,21 +1,39 @@
 /* Where a daemon listens and its clients connect. */
 #pragma once
 
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include "common/error.h"
 
-#define ADDRESS_UNIX_PREFIX "unix:"
-
 struct address {
-    struct sockaddr_un socket; /* Its path ends with a NUL. */
+    union {
+        struct sockaddr any;
+        struct sockaddr_un local; /* Its path ends with a NUL. */
+        struct sockaddr_in ipv4;
+        struct sockaddr_in6 ipv6;
+    } socket;
+    socklen_t socket_bytes;
     bool is_default;
-    char text[sizeof ADDRESS_UNIX_PREFIX + sizeof(((struct sockaddr_un *)0)->sun_path)];
+    char text[sizeof "unix:" + sizeof(((struct sockaddr_un *)0)->sun_path)];
 };
 
-/* `text` is "unix:PATH". NULL gives the default: fusewire/socket under $XDG_RUNTIME_DIR, or
- * /tmp/fusewire-UID/socket where that is not set. */
+/* `text` is "unix:PATH" or "tcp://HOST:PORT", whose host is looked up and must be on loopback. NULL
+ * gives the default: fusewire/socket under $XDG_RUNTIME_DIR, or /tmp/fusewire-UID/socket where that
+ * is not set. */
 fw_status address_parse(const char *text, struct address *address, fw_error *error);
+
+static inline bool address_is_unix(const struct address *address)
+{
+    return address->socket.any.sa_family == AF_UNIX;
+}
+
+/* Makes a TCP address that of a bound socket, which tells what port 0 has become. */
+void address_of_socket(int socket, struct address *address);
+
+/* Readies either end of a connection for small replies and large tensors alike. */
+void address_tune_socket(const struct address *address, int socket);
 
 /* Both sides call this before they use an address. The default one must lie in a directory that
  * only this user can enter, or another user could pose as the daemon; any other passes. A missing

@@ -29,6 +29,11 @@ static inline void list_append(struct list *list, struct list *link)
     list->previous = link;
 }
 
+static inline void list_prepend(struct list *list, struct list *link)
+{
+    list_append(list->next, link);
+}
+
 /* Leaves the link empty, so that removing it again does nothing. */
 static inline void list_remove(struct list *link)
 {

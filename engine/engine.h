@@ -9,6 +9,7 @@
 
 struct engine;
 struct lane;
+struct region;
 struct task;
 struct tensor;
 
@@ -16,6 +17,7 @@ struct engine_options {
     const char *device;      /* "auto", "cpu" or "cuda:N". */
     const char *cache_dir;   /* NULL keeps kernels in memory only. */
     size_t max_device_bytes; /* 0 takes a share of what the device has. */
+    size_t max_shared_bytes; /* Of regions. 0 takes a share of what the host has. */
 };
 
 struct engine_info {
@@ -24,6 +26,7 @@ struct engine_info {
     const char *device_notice; /* Why "auto" chose the CPU, or NULL. */
     const char *cache_notice;  /* Why the disk cache is off though it was asked for, or NULL. */
     size_t max_device_bytes;
+    size_t max_shared_bytes;
 };
 
 #define ENGINE_COUNTER_TABLE(ROW) \
@@ -31,7 +34,8 @@ struct engine_info {
     ROW(kernels_compiled)         \
     ROW(kernels_read_from_disk)   \
     ROW(kernels_launched)         \
-    ROW(device_bytes_used)
+    ROW(device_bytes_used)        \
+    ROW(shared_bytes_used)
 
 struct engine_counters {
 #define ROW(name) uint64_t name;
@@ -42,7 +46,7 @@ struct engine_counters {
 fw_status engine_open(const struct engine_options *options, struct engine **engine,
                       fw_error *error);
 
-/* Every lane, tensor and plan must be gone by now. */
+/* Every lane, tensor, region and plan must be gone by now. */
 void engine_close(struct engine *engine);
 
 const struct engine_info *engine_info(const struct engine *engine);
@@ -50,6 +54,10 @@ struct engine_counters engine_counters(const struct engine *engine);
 
 /* True once the device has failed in a way that only a new process recovers from. */
 bool engine_is_lost(const struct engine *engine);
+
+/* Host memory that transfers reach without a copy. Both are slow, and may wait for the device. */
+fw_status engine_pin(struct engine *engine, size_t size_bytes, void **memory, fw_error *error);
+void engine_unpin(struct engine *engine, void *memory);
 
 /* Lanes. */
 
@@ -65,7 +73,7 @@ enum lane_state {
 fw_status lane_open(struct engine *engine, void (*wake)(void *context), void *context,
                     struct lane **lane, fw_error *error);
 
-/* Every task must have completed by now. */
+/* Every task must have completed by now, and every plan be released. */
 void lane_close(struct lane *lane);
 
 /* Advances tasks and calls their completions. Call it after starting or cancelling any. */
@@ -79,6 +87,17 @@ fw_status tensor_new(struct lane *lane, const struct tensor_type *type, struct t
 struct tensor *tensor_retain(struct tensor *tensor);
 void tensor_release(struct tensor *tensor); /* NULL is ignored. */
 const struct tensor_type *tensor_type(const struct tensor *tensor);
+
+/* Regions: reference-counted, pinned host memory that another process can map. Each belongs to the
+ * thread of the lane that made it. */
+
+struct region *region_retain(struct region *region);
+void region_release(struct region *region); /* NULL is ignored. */
+char *region_bytes(const struct region *region);
+size_t region_size_bytes(const struct region *region);
+
+/* Its sealed memfd, for the caller to close. It can be taken once. */
+int region_take_descriptor(struct region *region);
 
 /* Tasks. Each function below returns NULL only when host memory has run out. Otherwise `done` is
  * called exactly once, from a later lane_poll, with NULL for success. Until then all that was
@@ -94,12 +113,23 @@ struct completion {
 /* Finds or builds the plan, with its kernels ready to run. The caller releases `*plan`. */
 struct task *lane_plan(struct lane *lane, const struct program *program, const struct plan **plan,
                        struct completion completion);
-void engine_release_plan(const struct plan *plan); /* NULL is ignored. */
+
+/* The same at once, if the lane has used the plan lately. Otherwise NULL. */
+const struct plan *lane_find_plan(struct lane *lane, const struct program *program);
+void lane_release_plan(struct lane *lane, const struct plan *plan); /* NULL is ignored. */
+
+/* Makes a zeroed region, which the caller releases. */
+struct task *lane_share(struct lane *lane, size_t size_bytes, struct region **region,
+                        struct completion completion);
 
 /* An input or output of a run: C-order host bytes at any alignment, or a tensor. */
 struct operand {
     void *host;
     struct tensor *tensor;
+
+    /* `host` is in a region or from engine_pin. If such an input changes during the run, only the
+     * values of the outputs suffer, and an output may lie over it. */
+    bool is_pinned;
 };
 
 /* `inputs` matches the program's inputs; entries for numbers are ignored. An output whose `host` is
@@ -107,10 +137,20 @@ struct operand {
 struct task *lane_run(struct lane *lane, const struct plan *plan, const struct operand *inputs,
                       struct operand *outputs, struct completion completion);
 
-struct task *lane_upload(struct lane *lane, struct tensor *tensor, size_t offset_bytes,
-                         const void *host, size_t size_bytes, struct completion completion);
-struct task *lane_download(struct lane *lane, struct tensor *tensor, size_t offset_bytes,
-                           void *host, size_t size_bytes, struct completion completion);
+struct transfer {
+    bool is_upload;
+    struct tensor *tensor;
+    size_t offset_bytes;
+    void *host;
+    size_t size_bytes;
+    bool is_pinned;
+};
+
+struct task *lane_transfer(struct lane *lane, struct transfer transfer,
+                           struct completion completion);
+
+/* For a completion: how long its task was with the device. */
+uint64_t task_device_ns(const struct task *task);
 
 /* Asks the task to end early, with FW_CANCELLED. It may still succeed. */
 void task_cancel(struct task *task);

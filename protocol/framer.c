@@ -2,6 +2,7 @@
 
 #define NEVER_USED 0xc1
 #define FIRST_TAGGED 0xc0
+#define BIN_32 0xc6
 
 enum meaning {
     MEANS_NOTHING,
@@ -103,6 +104,7 @@ static fw_status pass_value(struct framer *framer, struct span bytes, const stru
         return error_set(error, FW_INVALID_ARGUMENT, "the byte 0xc1 is not MessagePack");
     framer->owed += values_inside(header) - (framer->values > 0);
     framer->values++;
+    framer->last_value_at = framer->scanned_bytes;
     framer->scanned_bytes += header->size_bytes;
     return FW_OK;
 }
@@ -110,6 +112,10 @@ static fw_status pass_value(struct framer *framer, struct span bytes, const stru
 /* Called once the framer has passed the value that `header` begins. */
 static fw_status check_limits(struct framer *framer, const struct header *header, fw_error *error)
 {
+    if (framer->reads_stranger && framer->scanned_bytes + framer->owed > WIRE_MAX_STRANGER_BYTES)
+        return error_set(error, FW_RESOURCE_EXHAUSTED,
+                         "a message before authentication is over the limit of %zu KiB",
+                         WIRE_MAX_STRANGER_BYTES / KIB);
     if (framer->values + framer->owed > WIRE_MAX_VALUES)
         return error_set(error, FW_RESOURCE_EXHAUSTED,
                          "the message declares %ju values or more, over the limit of %zu",
@@ -131,7 +137,7 @@ static fw_status check_limits(struct framer *framer, const struct header *header
     return FW_OK;
 }
 
-static void restart(struct framer *framer)
+void framer_restart(struct framer *framer)
 {
     framer->scanned_bytes = framer->values = framer->owed = framer->depth = 0;
 }
@@ -147,7 +153,7 @@ fw_status framer_scan(struct framer *framer, struct span bytes, size_t *message_
     }
     if (!wants_value(framer) && framer->scanned_bytes <= bytes.size) {
         *message_bytes = framer->scanned_bytes;
-        restart(framer);
+        framer_restart(framer);
     }
     return FW_OK;
 }
@@ -162,8 +168,16 @@ fw_status framer_skip(struct framer *framer, struct span bytes, size_t *dropped_
     framer->scanned_bytes -= *dropped_bytes;
     *ended = !wants_value(framer) && framer->scanned_bytes == 0;
     if (*ended)
-        restart(framer);
+        framer_restart(framer);
     return FW_OK;
+}
+
+size_t framer_last_payload_bytes(const struct framer *framer, struct span bytes)
+{
+    struct header header;
+    if (wants_value(framer) || !read_header(bytes, framer->last_value_at, &header))
+        return 0;
+    return (uint8_t)bytes.bytes[framer->last_value_at] == BIN_32 ? header.number : 0;
 }
 
 bool framer_peek_request_id(struct span bytes, uint32_t *id)

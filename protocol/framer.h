@@ -11,6 +11,8 @@
 #include "protocol/limits.h"
 
 struct framer {
+    bool reads_stranger;    /* The caller sets it for the lower limit on a message. */
+    uint64_t last_value_at; /* Where the value that was begun last starts. */
     uint64_t scanned_bytes; /* Past the bytes at hand while a string or a bin is arriving. */
     uint64_t values;        /* Begun so far. */
     uint64_t owed;          /* Declared by arrays and maps, and not yet begun. */
@@ -29,6 +31,13 @@ fw_status framer_scan(struct framer *framer, struct span bytes, size_t *message_
  * `*dropped_bytes` must be left out of the next call. Once `*ended`, scanning can resume. */
 fw_status framer_skip(struct framer *framer, struct span bytes, size_t *dropped_bytes, bool *ended,
                       fw_error *error);
+
+/* The size of the bin 32 that ends the message being scanned, once its header has been
+ * passed, or else 0. `bytes` is as for framer_scan. */
+size_t framer_last_payload_bytes(const struct framer *framer, struct span bytes);
+
+/* Forgets the message being scanned. */
+void framer_restart(struct framer *framer);
 
 /* Reads the id from the start of a request that cannot be unpacked. False if there is none. */
 bool framer_peek_request_id(struct span bytes, uint32_t *id);

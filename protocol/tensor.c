@@ -1,5 +1,6 @@
 #include "protocol/tensor.h"
 
+#include "protocol/limits.h"
 #include "protocol/message.h"
 #include "protocol/pack.h"
 
@@ -41,6 +42,19 @@ static fw_status check_byte_count(const struct wire_tensor *tensor, fw_error *er
                      shape_print(&tensor->type.shape).text, needed_bytes);
 }
 
+static fw_status read_place(const msgpack_object *region, const msgpack_object *offset,
+                            struct wire_tensor *tensor, fw_error *error)
+{
+    if (!region)
+        return offset ? error_set(error, FW_INVALID_ARGUMENT, "'offset' needs a 'region'") : FW_OK;
+    tensor->carrier = CARRIER_REGION;
+    tensor->place = (struct wire_place){region->via.u64, offset ? offset->via.u64 : 0};
+    if (tensor->place.offset_bytes % WIRE_REGION_ALIGNMENT != 0)
+        return error_set(error, FW_INVALID_ARGUMENT, "the offset %s is not a multiple of %d",
+                         value_print(offset).text, WIRE_REGION_ALIGNMENT);
+    return FW_OK;
+}
+
 fw_status wire_tensor_read(const msgpack_object *value, struct wire_tensor *tensor, fw_error *error)
 {
     enum {
@@ -59,16 +73,16 @@ fw_status wire_tensor_read(const msgpack_object *value, struct wire_tensor *tens
         [DATA] = {.name = "data", .type = VALUE_BYTES},
         [CHUNKED] = {.name = "chunked", .type = VALUE_BOOL},
         [NAME] = {.name = "name", .type = VALUE_NAME},
-        [REGION] = {.name = "region", .type = VALUE_UNIMPLEMENTED},
-        [OFFSET] = {.name = "offset", .type = VALUE_UNIMPLEMENTED},
+        [REGION] = {.name = "region", .type = VALUE_UNSIGNED},
+        [OFFSET] = {.name = "offset", .type = VALUE_UNSIGNED},
     };
     const msgpack_object *values[COUNT];
     TRY(fields_read(value, fields, COUNT, values, error));
 
     const bool chunked = value_is_true(values[CHUNKED]);
-    if ((values[DATA] != NULL) + chunked + (values[NAME] != NULL) > 1)
+    if ((values[DATA] != NULL) + chunked + (values[NAME] != NULL) + (values[REGION] != NULL) > 1)
         return error_set(error, FW_INVALID_ARGUMENT,
-                         "a tensor has only one of 'data', 'chunked' and 'name'");
+                         "a tensor has only one of 'data', 'chunked', 'region' and 'name'");
     *tensor = (struct wire_tensor){
         .carrier = chunked ? CARRIER_CHUNKED : CARRIER_NONE,
         .has_type = !values[NAME] || values[DTYPE] || values[SHAPE],
@@ -77,6 +91,7 @@ fw_status wire_tensor_read(const msgpack_object *value, struct wire_tensor *tens
     };
     if (tensor->has_type)
         TRY(read_type(values[DTYPE], values[SHAPE], &tensor->type, error));
+    TRY(read_place(values[REGION], values[OFFSET], tensor, error));
     if (values[NAME])
         tensor->carrier = CARRIER_NAME;
     if (!values[DATA])
@@ -95,10 +110,13 @@ static void pack_type(struct buffer *out, const struct tensor_type *type)
         pack_integer(out, type->shape.sizes[i]);
 }
 
-void wire_tensor_pack(struct buffer *out, const struct wire_tensor *tensor)
+/* The map has `more_keys` for the caller to follow with. */
+static void pack_tensor(struct buffer *out, const struct wire_tensor *tensor, bool has_type,
+                        size_t more_keys)
 {
-    const bool has_type = tensor->has_type || tensor->carrier != CARRIER_NAME;
-    pack_map(out, (has_type ? 2U : 0U) + (tensor->carrier != CARRIER_NONE));
+    const size_t carrier_keys =
+        (tensor->carrier != CARRIER_NONE) + (tensor->carrier == CARRIER_REGION);
+    pack_map(out, (has_type ? 2U : 0U) + carrier_keys + more_keys);
     if (has_type)
         pack_type(out, &tensor->type);
 
@@ -117,42 +135,67 @@ void wire_tensor_pack(struct buffer *out, const struct wire_tensor *tensor)
         pack_string(out, "name");
         pack_text(out, tensor->name);
         break;
+    case CARRIER_REGION:
+        pack_string(out, "region");
+        pack_unsigned(out, tensor->place.region);
+        pack_string(out, "offset");
+        pack_unsigned(out, tensor->place.offset_bytes);
+        break;
     }
+}
+
+void wire_tensor_pack(struct buffer *out, const struct wire_tensor *tensor)
+{
+    pack_tensor(out, tensor, tensor->has_type || tensor->carrier != CARRIER_NAME, 0);
 }
 
 fw_status wire_target_read(const msgpack_object *value, struct wire_target *target, fw_error *error)
 {
     enum {
         START,
-        REGION,
-        OFFSET,
         NAME,
         ADD,
+        REGION,
+        OFFSET,
+        DTYPE,
+        SHAPE,
         COUNT
     };
     static const struct field fields[COUNT] = {
         [START] = {.name = "start", .type = VALUE_UNIMPLEMENTED},
-        [REGION] = {.name = "region", .type = VALUE_UNIMPLEMENTED},
-        [OFFSET] = {.name = "offset", .type = VALUE_UNIMPLEMENTED},
-        [NAME] = {.name = "name", .type = VALUE_NAME, .required = true},
+        [NAME] = {.name = "name", .type = VALUE_NAME},
         [ADD] = {.name = "add", .type = VALUE_BOOL},
+        [REGION] = {.name = "region", .type = VALUE_UNSIGNED},
+        [OFFSET] = {.name = "offset", .type = VALUE_UNSIGNED},
+        [DTYPE] = {.name = "dtype", .type = VALUE_TEXT},
+        [SHAPE] = {.name = "shape", .type = VALUE_ARRAY},
     };
-    const msgpack_object *values[COUNT] = {0};
-    if (value->type != MSGPACK_OBJECT_NIL)
-        TRY(fields_read(value, fields, COUNT, values, error));
-    *target = (struct wire_target){value_span(values[NAME]), value_is_true(values[ADD])};
-    return FW_OK;
+    *target = (struct wire_target){0};
+    if (value->type == MSGPACK_OBJECT_NIL)
+        return FW_OK;
+    const msgpack_object *values[COUNT];
+    TRY(fields_read(value, fields, COUNT, values, error));
+    target->add = value_is_true(values[ADD]);
+    target->to.has_type = values[DTYPE] || values[SHAPE];
+    if (values[NAME] && values[REGION])
+        return error_set(error, FW_INVALID_ARGUMENT, "give either 'name' or 'region', not both");
+    if (!values[NAME] && (target->add || !(values[REGION] || target->to.has_type)))
+        return error_set(error, FW_INVALID_ARGUMENT, "'name' is missing");
+
+    target->to.carrier = values[NAME] ? CARRIER_NAME : CARRIER_NONE;
+    target->to.name = value_span(values[NAME]);
+    if (target->to.has_type)
+        TRY(read_type(values[DTYPE], values[SHAPE], &target->to.type, error));
+    return read_place(values[REGION], values[OFFSET], &target->to, error);
 }
 
 void wire_target_pack(struct buffer *out, const struct wire_target *target)
 {
-    if (target->name.size == 0) {
+    if (target->to.carrier == CARRIER_NONE && !target->to.has_type) {
         pack_nil(out);
         return;
     }
-    pack_map(out, target->add ? 2 : 1);
-    pack_string(out, "name");
-    pack_text(out, target->name);
+    pack_tensor(out, &target->to, target->to.has_type, target->add);
     if (target->add) {
         pack_string(out, "add");
         pack_bool(out, true);

@@ -13,6 +13,12 @@ enum carrier {
     CARRIER_DATA,
     CARRIER_CHUNKED,
     CARRIER_NAME,
+    CARRIER_REGION,
+};
+
+struct wire_place {
+    uint64_t region;
+    uint64_t offset_bytes; /* A multiple of WIRE_REGION_ALIGNMENT. */
 };
 
 struct wire_tensor {
@@ -21,6 +27,7 @@ struct wire_tensor {
     struct tensor_type type;
     struct span data; /* As many bytes as `type` needs. */
     struct span name;
+    struct wire_place place;
 };
 
 fw_status wire_tensor_read(const msgpack_object *value, struct wire_tensor *tensor,
@@ -30,7 +37,9 @@ fw_status wire_tensor_read(const msgpack_object *value, struct wire_tensor *tens
 void wire_tensor_pack(struct buffer *out, const struct wire_tensor *tensor);
 
 struct wire_target {
-    struct span name; /* Empty to send the output back. */
+    /* A name, a place in a region, or no carrier to send the output back. If it has a type, the
+     * output must have that. */
+    struct wire_tensor to;
     bool add;
 };
 

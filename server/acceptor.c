@@ -44,7 +44,9 @@ static void take_clients(struct acceptor *acceptor, const struct listener *liste
     for (int i = 0; i < SOMAXCONN; i++) {
         const int client = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (client >= 0) {
-            worker_adopt(least_busy_worker(acceptor->server), client);
+            address_tune_socket(&listener->address, client);
+            worker_adopt(least_busy_worker(acceptor->server), client,
+                         address_is_unix(&listener->address));
         } else if (errno == EAGAIN) {
             acceptor->starved = false;
             return;

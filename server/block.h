@@ -3,23 +3,38 @@
 #pragma once
 
 #include <stdalign.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
-#include "common/macros.h"
+#include "protocol/limits.h"
+
+/* Each of a pool's blocks holds a usual chunk, with its header and the start of what follows. */
+#define BLOCK_POOLED_BYTES (WIRE_CHUNK_BYTES + 4 * KIB)
+#define BLOCK_POOL_COUNT 8
+#define BLOCK_POOL_BYTES (BLOCK_POOL_COUNT * BLOCK_POOLED_BYTES)
 
 struct block {
-    size_t references;
+    alignas(max_align_t) char *bytes;
     size_t size_bytes;
+    size_t references;
     size_t *tally_bytes;
-    alignas(max_align_t) char bytes[];
+    bool is_pinned; /* It is a pool's. */
 };
 
-/* The caller owns one reference. NULL when there is no memory. */
-struct block *block_new(size_t size_bytes);
+/* Pinned memory for large blocks. When all of it is taken, they come from the heap, and the engine
+ * copies them. A zeroed pool has none. */
+struct block_pool {
+    char *memory; /* BLOCK_POOL_BYTES of it. */
+    struct block blocks[BLOCK_POOL_COUNT];
+};
 
-/* Resizes a block for the holder of its last reference, or makes one from NULL. Its size counts in
- * `*tally_bytes` until it is freed. After a failure the block is unchanged. */
-struct block *block_resize(struct block *block, size_t size_bytes, size_t *tally_bytes);
+/* The caller owns one reference. Unless `tally_bytes` is NULL, the size counts there until the
+ * block is freed. NULL when there is no memory. */
+struct block *block_new(struct block_pool *pool, size_t size_bytes, size_t *tally_bytes);
+
+/* For the holder of the last reference to a block that is not pinned. After a failure the block is
+ * unchanged. */
+struct block *block_resize(struct block *block, size_t size_bytes);
 
 /* Both ignore NULL. */
 struct block *block_retain(struct block *block);

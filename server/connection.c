@@ -19,7 +19,7 @@
 #define STOPPING_STALL_MS 5000
 #define STOPPING_PATIENCE_MS 30000
 
-struct connection *connection_new(struct worker *worker, int socket)
+struct connection *connection_new(struct worker *worker, int socket, bool is_unix)
 {
     static atomic_uint last_number;
     struct connection *connection = malloc(sizeof *connection);
@@ -30,6 +30,8 @@ struct connection *connection_new(struct worker *worker, int socket)
         .number = ++last_number,
         .references = 1,
         .socket = socket,
+        .is_unix = is_unix,
+        .inbox.pool = &worker->pool,
         .cutoff = CONNECTION_NEVER,
         .alarm_ms = CONNECTION_NEVER,
         .stalled_since_ms = CONNECTION_NEVER,
@@ -57,7 +59,18 @@ void connection_open(struct connection *connection)
     connection->references++;
     connection->poll.data = connection->alarm.data = connection;
     list_append(&worker->connections, &connection->link);
+    /* The mode of a Unix socket has already kept other users out. */
+    connection_set_account(connection,
+                           connection->is_unix ? &worker->server->accounts.owner : NULL);
     connection_touch(connection);
+}
+
+void connection_set_account(struct connection *connection, struct account *account)
+{
+    connection->account = account;
+    connection->inbox.framer.reads_stranger = !account;
+    connection->hello_due_ms =
+        account ? CONNECTION_NEVER : connection_now_ms(connection) + CONNECTION_HELLO_MS;
 }
 
 void connection_release(struct connection *connection)
@@ -94,6 +107,7 @@ static void close_now(struct connection *connection)
     while (!list_is_empty(&connection->requests))
         request_end(LIST_FIRST_ITEM(&connection->requests, struct request, link));
     scope_clear(&connection->names);
+    regions_clear(&connection->regions);
     inbox_clear(&connection->inbox);
     outbox_clear(&connection->outbox);
     uv_close((uv_handle_t *)&connection->alarm, on_handle_closed);
@@ -182,13 +196,26 @@ static void give_up_on_peer(struct connection *connection)
         close_now(connection);
 }
 
+static void turn_stranger_away(struct connection *connection)
+{
+    fw_error error;
+    error_format(&error, FW_UNAUTHENTICATED, "no hello with a token came within %d s",
+                 CONNECTION_HELLO_MS / 1000);
+    connection->hello_due_ms = CONNECTION_NEVER;
+    connection_dismiss(connection, &error);
+    if (connection->write_blocked)
+        close_now(connection);
+}
+
 static void on_alarm(uv_timer_t *alarm)
 {
     struct connection *connection = alarm->data;
     const uint64_t now_ms = connection_now_ms(connection);
     connection->alarm_ms = CONNECTION_NEVER;
     fail_uncommitted(connection, now_ms, NULL);
-    if (stall_ends_ms(connection) <= now_ms)
+    if (connection->hello_due_ms <= now_ms)
+        turn_stranger_away(connection);
+    else if (stall_ends_ms(connection) <= now_ms)
         give_up_on_peer(connection);
     connection_touch(connection);
 }
@@ -215,8 +242,10 @@ static bool has_host_memory(const struct connection *connection)
 
 static bool wants_input(const struct connection *connection)
 {
+    const size_t most_unsent_bytes =
+        connection->account ? WIRE_MAX_UNSENT_BYTES : WIRE_MAX_STRANGER_BYTES;
     return !connection->input_ended && upload_takes_more(connection) &&
-           outbox_size_bytes(&connection->outbox) <= WIRE_MAX_UNSENT_BYTES &&
+           outbox_size_bytes(&connection->outbox) <= most_unsent_bytes &&
            has_host_memory(connection);
 }
 
@@ -226,7 +255,7 @@ static void take_messages(struct connection *connection)
         continue;
 }
 
-/* A peer that has only shut down its writing side still gets its replies. */
+/* A Unix peer that has only shut down its writing side still gets its replies. */
 static void on_end_of_file(struct connection *connection)
 {
     fw_error error;
@@ -263,7 +292,7 @@ static void receive(struct connection *connection)
 static void on_events(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = poll->data;
-    if (status < 0 || (events & UV_PRIORITIZED)) {
+    if (status < 0 || (events & (UV_PRIORITIZED | UV_DISCONNECT))) {
         close_now(connection);
         return;
     }
@@ -292,9 +321,10 @@ static void watch(struct connection *connection)
 {
     const bool reading = wants_input(connection);
     /* libuv reports a hang-up as whatever is watched, so UV_PRIORITIZED, which is otherwise unused,
-     * shows a peer leaving even while nothing is being read or written. */
-    const int events = UV_PRIORITIZED | (reading ? UV_READABLE : 0) |
-                       (connection->write_blocked ? UV_WRITABLE : 0);
+     * shows a peer leaving even while nothing is being read or written. Over TCP, a peer that has
+     * left looks the same as one that has only stopped writing. */
+    const int events = (connection->is_unix ? UV_PRIORITIZED : UV_DISCONNECT) |
+                       (reading ? UV_READABLE : 0) | (connection->write_blocked ? UV_WRITABLE : 0);
     if (events != connection->polled_events)
         uv_poll_start(&connection->poll, events, on_events);
     connection->polled_events = events;
@@ -304,7 +334,7 @@ static void watch(struct connection *connection)
         connection->stalled_since_ms = CONNECTION_NEVER;
     else if (connection->stalled_since_ms == CONNECTION_NEVER)
         connection->stalled_since_ms = connection_now_ms(connection);
-    connection_set_alarm(connection, stall_ends_ms(connection));
+    connection_set_alarm(connection, MIN(stall_ends_ms(connection), connection->hello_due_ms));
     if (upload_is_queued(connection))
         connection_set_alarm(connection, connection_now_ms(connection) + MEMORY_RETRY_MS);
 }

@@ -1,11 +1,14 @@
-/* One client: its socket, its requests and its private names. It belongs to one worker. */
+/* One client: its socket, its requests, its regions and its private names. It belongs to one
+ * worker. */
 #pragma once
 
 #include "server/inbox.h"
 #include "server/outbox.h"
+#include "server/regions.h"
 #include "server/worker.h"
 
 #define CONNECTION_ID_BUCKETS 256
+#define CONNECTION_HELLO_MS 10000
 #define CONNECTION_STALL_MS 60000
 #define CONNECTION_NEVER UINT64_MAX
 
@@ -18,6 +21,7 @@ struct connection {
 
     /* Polled, not a libuv stream: a stream that has stopped reading cannot see its peer leave. */
     int socket;
+    bool is_unix;
     uv_poll_t poll;
     int polled_events;
     bool write_blocked;
@@ -46,13 +50,18 @@ struct connection {
     size_t incoming_bytes; /* Its part of the server's. */
     size_t promised_bytes; /* Set aside for replies that are being computed. */
 
+    struct account *account; /* NULL until it has authenticated. */
+    uint64_t hello_due_ms;
     struct scope names;
+    struct regions regions;
 };
 
 /* Made on the main thread and opened on the worker's. It frees itself after it closes. */
-struct connection *connection_new(struct worker *worker, int socket);
+struct connection *connection_new(struct worker *worker, int socket, bool is_unix);
 void connection_open(struct connection *connection);
 void connection_release(struct connection *connection);
+
+void connection_set_account(struct connection *connection, struct account *account);
 
 /* Asks for connection_serve before the loop next waits. Call it after any change. */
 void connection_touch(struct connection *connection);

@@ -3,6 +3,8 @@
 #include "server/methods.h"
 #include "server/upload.h"
 
+#define HELLO_FIRST "this connection must first call hello with a token"
+
 void dispatch_explain_stop(const struct connection *connection, fw_error *error)
 {
     const bool lost = engine_is_lost(connection->worker->server->engine);
@@ -32,6 +34,8 @@ static fw_status start_request(struct connection *connection, struct message *me
                                size_t message_bytes, fw_error *error)
 {
     const struct method *method;
+    if (!connection->account && !span_is(message->method, "hello"))
+        return error_set(error, FW_UNAUTHENTICATED, HELLO_FIRST);
     TRY(admit(connection, message->id, message_bytes, error));
     TRY(methods_find(message->method, &method, error));
     return request_start(connection, method, message, error);
@@ -135,6 +139,10 @@ bool dispatch_next(struct connection *connection)
     struct span bytes;
     fw_error error;
     const enum inbox_event event = inbox_take(&connection->inbox, &bytes, &error);
+    if (event == INBOX_REFUSED && !connection->account) {
+        error.status = FW_UNAUTHENTICATED;
+        error_prefix(&error, HELLO_FIRST ": ");
+    }
     if (event == INBOX_MESSAGE)
         take_message(connection, bytes);
     else if (event == INBOX_REFUSED)

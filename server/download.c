@@ -46,7 +46,7 @@ void download_deliver(struct connection *connection)
 static fw_status fetch(struct request *request, fw_error *error)
 {
     const size_t size_bytes = MIN(remaining_bytes(request), WIRE_CHUNK_BYTES);
-    request->chunk_block = block_new(size_bytes);
+    request->chunk_block = block_new(&request->connection->worker->pool, size_bytes, NULL);
     if (!request->chunk_block)
         return error_no_memory(error);
     request->chunk = (struct wire_chunk){
@@ -54,9 +54,14 @@ static fw_status fetch(struct request *request, fw_error *error)
         .output = request->chunk.output,
         .data = {request->chunk_block->bytes, size_bytes},
     };
-    return job_download(request, request->results[request->chunk.output].tensor,
-                        request->chunk_offset_bytes, request->chunk_block->bytes, size_bytes,
-                        error);
+    const struct transfer transfer = {
+        .tensor = request->results[request->chunk.output].tensor,
+        .offset_bytes = request->chunk_offset_bytes,
+        .host = request->chunk_block->bytes,
+        .size_bytes = size_bytes,
+        .is_pinned = request->chunk_block->is_pinned,
+    };
+    return job_transfer(request, transfer, NULL, error);
 }
 
 void download_fetch(struct connection *connection)

@@ -38,13 +38,14 @@ static size_t next_block_bytes(const struct inbox *inbox)
 static bool make_room(struct inbox *inbox)
 {
     const size_t size_bytes = next_block_bytes(inbox);
-    if (inbox->block && inbox->block->references == 1 && inbox->start == 0) {
-        struct block *grown = block_resize(inbox->block, size_bytes, &inbox->block_bytes);
+    if (size_bytes > BLOCK_POOLED_BYTES && inbox->block && !inbox->block->is_pinned &&
+        inbox->block->references == 1 && inbox->start == 0) {
+        struct block *grown = block_resize(inbox->block, size_bytes);
         if (grown)
             inbox->block = grown;
         return grown != NULL;
     }
-    struct block *block = block_resize(NULL, size_bytes, &inbox->block_bytes);
+    struct block *block = block_new(inbox->pool, size_bytes, &inbox->block_bytes);
     if (!block)
         return false;
     if (inbox->block)
@@ -111,6 +112,7 @@ bool inbox_is_partway(const struct inbox *inbox)
 void inbox_clear(struct inbox *inbox)
 {
     block_release(inbox->block);
-    *inbox =
-        (struct inbox){.received_bytes = inbox->received_bytes, .block_bytes = inbox->block_bytes};
+    *inbox = (struct inbox){.pool = inbox->pool,
+                            .received_bytes = inbox->received_bytes,
+                            .block_bytes = inbox->block_bytes};
 }

@@ -8,6 +8,7 @@
 #include "server/block.h"
 
 struct inbox {
+    struct block_pool *pool; /* May be NULL. */
     struct block *block;
     size_t start; /* The bytes not yet taken are block->bytes[start, end). */
     size_t end;

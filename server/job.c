@@ -16,6 +16,7 @@ static void on_done(void *context, const fw_error *error)
     struct job *job = context;
     struct request *request = job->request;
     struct connection *connection = request->connection;
+    request->device_ns = task_device_ns(job->task);
     connection->upload_bytes -= job->upload_bytes;
     connection_touch(connection);
     block_release(job->block);
@@ -82,32 +83,27 @@ fw_status job_run(struct request *request, const struct operand *inputs, fw_erro
     return await(job, task, error);
 }
 
-fw_status job_upload(struct request *request, struct tensor *tensor, size_t offset_bytes,
-                     struct block *block, struct span data, fw_error *error)
+fw_status job_share(struct request *request, fw_error *error)
 {
-    if (data.size == 0)
-        return FW_OK;
     struct job *job;
     TRY(create(request, &job, error));
-    struct task *task = lane_upload(lane_of(request), tensor, offset_bytes, data.bytes, data.size,
-                                    completion_of(job));
-    TRY(await(job, task, error));
-    job->block = block_retain(block);
-    job->upload_bytes = data.size + UPLOAD_OVERHEAD_BYTES;
-    request->connection->upload_bytes += job->upload_bytes;
-    return FW_OK;
+    struct task *task = lane_share(lane_of(request), request->alloc_bytes, &request->new_region,
+                                   completion_of(job));
+    return await(job, task, error);
 }
 
-fw_status job_download(struct request *request, struct tensor *tensor, size_t offset_bytes,
-                       void *host, size_t size_bytes, fw_error *error)
+fw_status job_transfer(struct request *request, struct transfer transfer, struct block *block,
+                       fw_error *error)
 {
-    if (size_bytes == 0)
+    if (transfer.size_bytes == 0)
         return FW_OK;
     struct job *job;
     TRY(create(request, &job, error));
-    struct task *task =
-        lane_download(lane_of(request), tensor, offset_bytes, host, size_bytes, completion_of(job));
-    return await(job, task, error);
+    TRY(await(job, lane_transfer(lane_of(request), transfer, completion_of(job)), error));
+    job->block = block_retain(block);
+    job->upload_bytes = block ? transfer.size_bytes + UPLOAD_OVERHEAD_BYTES : 0;
+    request->connection->upload_bytes += job->upload_bytes;
+    return FW_OK;
 }
 
 void job_cancel_all(struct request *request)

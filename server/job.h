@@ -10,11 +10,11 @@ fw_status job_plan(struct request *request, fw_error *error);
 /* Fills `request->results`. */
 fw_status job_run(struct request *request, const struct operand *inputs, fw_error *error);
 
-/* `data` lies in `block`, which is retained until it has been read. */
-fw_status job_upload(struct request *request, struct tensor *tensor, size_t offset_bytes,
-                     struct block *block, struct span data, fw_error *error);
+/* Fills `request->new_region` with `request->alloc_bytes`. */
+fw_status job_share(struct request *request, fw_error *error);
 
-fw_status job_download(struct request *request, struct tensor *tensor, size_t offset_bytes,
-                       void *host, size_t size_bytes, fw_error *error);
+/* Unless it is NULL, `block` holds the bytes of an upload, and is retained until they are read. */
+fw_status job_transfer(struct request *request, struct transfer transfer, struct block *block,
+                       fw_error *error);
 
 void job_cancel_all(struct request *request);

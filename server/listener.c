@@ -16,14 +16,14 @@ static fw_status system_error(const char *action, fw_error *error)
     return error_set(error, FW_UNAVAILABLE, "%s: %s", action, strerror(errno));
 }
 
-static int new_socket(void)
+static int new_socket(int family)
 {
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
 static fw_status check_stale(const struct sockaddr_un *name, fw_error *error)
 {
-    const int probe = new_socket();
+    const int probe = new_socket(AF_UNIX);
     if (probe < 0)
         return system_error("socket", error);
     fw_status status = FW_OK;
@@ -50,7 +50,7 @@ static fw_status remove_stale(const struct sockaddr_un *name, fw_error *error)
 
 static fw_status bind_and_listen(struct listener *listener, fw_error *error)
 {
-    const struct sockaddr_un *name = &listener->address->socket;
+    const struct sockaddr_un *name = &listener->address.socket.local;
     TRY(remove_stale(name, error));
     /* Linux gives the file the socket's mode, so there is no moment when others can connect. */
     if (fchmod(listener->socket, S_IRUSR | S_IWUSR) != 0 ||
@@ -75,7 +75,7 @@ static fw_status lock(int directory, fw_error *error)
 /* Without the lock, daemons that start together could each take the other's socket for stale. */
 static fw_status take_path(struct listener *listener, fw_error *error)
 {
-    struct sockaddr_un name = listener->address->socket;
+    struct sockaddr_un name = listener->address.socket.local;
     const int directory = open(dirname(name.sun_path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0)
         return system_error("opening its directory", error);
@@ -86,13 +86,27 @@ static fw_status take_path(struct listener *listener, fw_error *error)
     return status;
 }
 
+static fw_status take_port(struct listener *listener, fw_error *error)
+{
+    struct address *address = &listener->address;
+    /* Or a restart would have to wait for the last run's connections to time out. */
+    if (setsockopt(listener->socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(listener->socket, &address->socket.any, address->socket_bytes) != 0)
+        return system_error("bind", error);
+    if (listen(listener->socket, SOMAXCONN) != 0)
+        return system_error("listen", error);
+    address_of_socket(listener->socket, address);
+    return FW_OK;
+}
+
 fw_status listener_open(struct listener *listener, const struct address *address, fw_error *error)
 {
     TRY(address_check_directory(address, true, error));
-    *listener = (struct listener){.address = address, .socket = new_socket()};
+    *listener =
+        (struct listener){.address = *address, .socket = new_socket(address->socket.any.sa_family)};
     if (listener->socket < 0)
         return system_error("socket", error);
-    if (take_path(listener, error) == FW_OK)
+    if ((address_is_unix(address) ? take_path : take_port)(listener, error) == FW_OK)
         return FW_OK;
     listener_close(listener);
     return error_prefix(error, "cannot listen on %s: ", quote(span_of(address->text)).text);
@@ -101,10 +115,10 @@ fw_status listener_open(struct listener *listener, const struct address *address
 void listener_close(struct listener *listener)
 {
     /* The file goes first: while the socket listens, no other daemon will replace it. */
-    const char *path = listener->address->socket.sun_path;
+    const char *path = listener->address.socket.local.sun_path;
     struct stat file;
-    if (lstat(path, &file) == 0 && file.st_dev == listener->file.st_dev &&
-        file.st_ino == listener->file.st_ino)
+    if (address_is_unix(&listener->address) && lstat(path, &file) == 0 &&
+        file.st_dev == listener->file.st_dev && file.st_ino == listener->file.st_ino)
         unlink(path);
     close(listener->socket);
 }

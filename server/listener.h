@@ -1,4 +1,4 @@
-/* A listening Unix socket, and its file. */
+/* A listening socket and, for a Unix one, its file. */
 #pragma once
 
 #include <sys/stat.h>
@@ -6,14 +6,13 @@
 #include "common/address.h"
 
 struct listener {
-    const struct address *address;
-    int socket; /* Does not block. */
+    struct address address; /* With the port that the system chose. */
+    int socket;             /* Does not block. */
     struct stat file;
 };
 
-/* Only this user can connect. A socket that is in use, or a file of another kind, is an error; a
- * stale socket is replaced. `address` must outlive the listener. After a failure there is nothing
- * to close. */
+/* Only this user can connect to a Unix socket. One that is in use, or a file of another kind, is an
+ * error; a stale socket is replaced. After a failure there is nothing to close. */
 fw_status listener_open(struct listener *listener, const struct address *address, fw_error *error);
 
 /* Removes the file too, unless it has become someone else's. */

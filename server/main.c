@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/descriptor.h"
 #include "server/log.h"
 #include "server/server.h"
 
@@ -20,27 +20,33 @@ static void occupy_standard_descriptors(void)
     close(descriptor);
 }
 
-/* The usual soft limit of 1,024 is there for select(), which nothing here uses. */
-static void raise_descriptor_limit(void)
+static int fail(const fw_error *error)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    log_line("%s", error->message);
+    return error->status == FW_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
 }
 
 static int serve(const struct settings *settings)
 {
     signal(SIGPIPE, SIG_IGN);
     occupy_standard_descriptors();
-    raise_descriptor_limit();
+    descriptor_raise_limit();
 
     fw_error error;
-    if (server_run(settings, &error) == FW_OK)
+    return server_run(settings, &error) == FW_OK ? EXIT_SUCCESS : fail(&error);
+}
+
+static int add_account(const struct settings *settings)
+{
+    occupy_standard_descriptors();
+    struct token token;
+    fw_error error;
+    if (accounts_add(settings->accounts_path, settings->new_account, &token, &error) != FW_OK)
+        return fail(&error);
+    if (puts(token.text) >= 0 && fflush(stdout) == 0)
         return EXIT_SUCCESS;
-    log_line("%s", error.message);
-    return error.status == FW_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+    log_line("cannot print the token; remove the account's line and add it again");
+    return EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -53,6 +59,8 @@ int main(int argc, char **argv)
     }
     if (settings.action == SETTINGS_SERVE)
         return serve(&settings);
+    if (settings.action == SETTINGS_ADD_ACCOUNT)
+        return add_account(&settings);
     fputs(settings.action == SETTINGS_HELP ? settings_help : "fusewired " FW_VERSION "\n", stdout);
     return EXIT_SUCCESS;
 }

@@ -1,5 +1,7 @@
 #include "server/methods.h"
 
+#include "protocol/pack.h"
+
 /* Longer than any daemon runs, and far from overflowing a clock. */
 #define LONGEST_TIMEOUT_MS ((uint64_t)1 << 48)
 
@@ -33,11 +35,24 @@ fw_status methods_read_nothing(struct request *request, const msgpack_object *ar
     return fields_read(arguments, NULL, 0, NULL, error);
 }
 
-fw_status methods_require_carrier(const struct wire_tensor *tensor, fw_error *error)
+fw_status methods_reply_nothing(struct request *request, struct buffer *out, fw_error *error)
 {
-    if (tensor->carrier != CARRIER_NONE)
+    (void)request, (void)error;
+    pack_map(out, 0);
+    return FW_OK;
+}
+
+fw_status methods_locate_input(const struct request *request, struct request_input *input,
+                               fw_error *error)
+{
+    if (input->wire.carrier == CARRIER_NONE)
+        return error_set(error, FW_INVALID_ARGUMENT,
+                         "the tensor needs 'data', 'chunked', 'region' or 'name'");
+    if (input->wire.carrier != CARRIER_REGION)
         return FW_OK;
-    return error_set(error, FW_INVALID_ARGUMENT, "the tensor needs 'data', 'chunked' or 'name'");
+    TRY(regions_find(&request->connection->regions, input->wire.place.region, &input->region,
+                     error));
+    return regions_locate(input->region, &input->wire, error);
 }
 
 void methods_set_timeout(struct request *request, const msgpack_object *deadline_ms)

@@ -11,6 +11,8 @@
     ROW(get)              \
     ROW(drop)             \
     ROW(list)             \
+    ROW(alloc)            \
+    ROW(free)             \
     ROW(hello)            \
     ROW(functions)        \
     ROW(stats)
@@ -24,9 +26,11 @@ fw_status methods_find(struct span name, const struct method **method, fw_error 
 /* Steps and parts of steps that several methods share. */
 fw_status methods_read_nothing(struct request *request, const msgpack_object *arguments,
                                fw_error *error);
+fw_status methods_reply_nothing(struct request *request, struct buffer *out, fw_error *error);
 
-/* Refuses a tensor that says what it is but not where its bytes are. */
-fw_status methods_require_carrier(const struct wire_tensor *tensor, fw_error *error);
+/* Finds an input's bytes if they are in a region. Refuses one that does not say where they are. */
+fw_status methods_locate_input(const struct request *request, struct request_input *input,
+                               fw_error *error);
 
 /* `deadline_ms` is a VALUE_UNSIGNED, or NULL. */
 void methods_set_timeout(struct request *request, const msgpack_object *deadline_ms);

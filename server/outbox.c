@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/descriptor.h"
 
 /* Up to here a copy costs less than a parcel. */
 #define LARGEST_COPIED_BYTES (8 * KIB)
 #define MAX_PIECES 64
+#define LARGEST_REUSED_BYTES (16 * KIB)
 
 /* Packed bytes, then a payload. */
 struct parcel {
@@ -13,6 +17,7 @@ struct parcel {
     struct buffer packed;
     struct block *block;
     struct span payload;
+    int descriptor; /* Or -1. It goes with the first byte. */
 };
 
 static size_t parcel_size_bytes(const struct parcel *parcel)
@@ -26,11 +31,31 @@ void outbox_init(struct outbox *outbox)
     list_init(&outbox->parcels);
 }
 
+static struct parcel *first_parcel(const struct outbox *outbox)
+{
+    return LIST_FIRST_ITEM(&outbox->parcels, struct parcel, link);
+}
+
+static void close_descriptor(struct outbox *outbox, struct parcel *parcel)
+{
+    if (parcel->descriptor < 0)
+        return;
+    close(parcel->descriptor);
+    parcel->descriptor = -1;
+    outbox->descriptor_count--;
+}
+
 static void remove_first(struct outbox *outbox)
 {
     struct parcel *parcel = LIST_SHIFT_ITEM(&outbox->parcels, struct parcel, link);
-    buffer_free(&parcel->packed);
+    if (!outbox->open.bytes && !outbox->open.failed &&
+        parcel->packed.capacity <= LARGEST_REUSED_BYTES)
+        outbox->open =
+            (struct buffer){.bytes = parcel->packed.bytes, .capacity = parcel->packed.capacity};
+    else
+        buffer_free(&parcel->packed);
     block_release(parcel->block);
+    close_descriptor(outbox, parcel);
     free(parcel);
 }
 
@@ -42,18 +67,20 @@ void outbox_clear(struct outbox *outbox)
     outbox_init(outbox);
 }
 
-static void seal(struct outbox *outbox, struct block *block, struct span payload)
+/* NULL after a failure. */
+static struct parcel *seal(struct outbox *outbox, struct block *block, struct span payload)
 {
     struct parcel *parcel = outbox->open.failed ? NULL : malloc(sizeof *parcel);
     if (!parcel) {
         outbox->open.failed = true;
-        return;
+        return NULL;
     }
-    *parcel =
-        (struct parcel){.packed = outbox->open, .block = block_retain(block), .payload = payload};
+    *parcel = (struct parcel){
+        .packed = outbox->open, .block = block_retain(block), .payload = payload, .descriptor = -1};
     list_append(&outbox->parcels, &parcel->link);
     outbox->parcel_bytes += parcel_size_bytes(parcel);
     outbox->open = (struct buffer){0};
+    return parcel;
 }
 
 void outbox_attach(struct outbox *outbox, struct block *block, struct span payload)
@@ -62,6 +89,17 @@ void outbox_attach(struct outbox *outbox, struct block *block, struct span paylo
         buffer_append(&outbox->open, payload.bytes, payload.size);
     else
         seal(outbox, block, payload);
+}
+
+void outbox_attach_descriptor(struct outbox *outbox, int descriptor)
+{
+    struct parcel *parcel = seal(outbox, NULL, (struct span){0});
+    if (!parcel) {
+        close(descriptor);
+        return;
+    }
+    parcel->descriptor = descriptor;
+    outbox->descriptor_count++;
 }
 
 size_t outbox_size_bytes(const struct outbox *outbox)
@@ -76,6 +114,8 @@ static size_t gather(const struct outbox *outbox, struct iovec pieces[MAX_PIECES
     for (const struct list *link = outbox->parcels.next;
          link != &outbox->parcels && count + 2 <= MAX_PIECES; link = link->next) {
         const struct parcel *parcel = CONTAINER_OF(link, struct parcel, link);
+        if (parcel->descriptor >= 0 && count > 0)
+            break;
         const struct span parts[] = {{parcel->packed.bytes, parcel->packed.size}, parcel->payload};
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
             const size_t skipped = MIN(sent_bytes, parts[i].size);
@@ -93,8 +133,7 @@ static void consume(struct outbox *outbox, size_t size_bytes)
     outbox->parcel_bytes -= size_bytes;
     outbox->first_sent_bytes += size_bytes;
     while (!list_is_empty(&outbox->parcels)) {
-        const size_t first_bytes =
-            parcel_size_bytes(LIST_FIRST_ITEM(&outbox->parcels, struct parcel, link));
+        const size_t first_bytes = parcel_size_bytes(first_parcel(outbox));
         if (outbox->first_sent_bytes < first_bytes)
             return;
         outbox->first_sent_bytes -= first_bytes;
@@ -110,12 +149,16 @@ ssize_t outbox_send(struct outbox *outbox, int socket)
         return -1;
 
     struct iovec pieces[MAX_PIECES];
-    const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = gather(outbox, pieces)};
+    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = gather(outbox, pieces)};
     if (message.msg_iovlen == 0)
         return 0;
+    struct descriptor_room room;
+    if (first_parcel(outbox)->descriptor >= 0)
+        descriptor_enclose(&message, &room, first_parcel(outbox)->descriptor);
     const ssize_t sent_bytes = sendmsg(socket, &message, MSG_NOSIGNAL);
     if (sent_bytes < 0)
         return errno == EAGAIN || errno == EINTR ? 0 : -1;
+    close_descriptor(outbox, first_parcel(outbox));
     consume(outbox, (size_t)sent_bytes);
     return sent_bytes;
 }

@@ -13,7 +13,8 @@ struct outbox {
     struct list parcels;
     size_t parcel_bytes; /* Unsent. */
     size_t first_sent_bytes;
-    struct buffer open; /* Follows the parcels. Its `failed` speaks for the whole outbox. */
+    size_t descriptor_count; /* Unsent. */
+    struct buffer open;      /* Follows the parcels. Its `failed` speaks for the whole outbox. */
 };
 
 void outbox_init(struct outbox *outbox);
@@ -23,6 +24,9 @@ void outbox_clear(struct outbox *outbox);
 
 /* Appends `payload`, which lies in `block`, retaining that for as long as it needs. */
 void outbox_attach(struct outbox *outbox, struct block *block, struct span payload);
+
+/* Takes over a descriptor, which the peer gets no later than what has been packed so far. */
+void outbox_attach_descriptor(struct outbox *outbox, int descriptor);
 
 size_t outbox_size_bytes(const struct outbox *outbox);
 

@@ -43,11 +43,13 @@ static size_t choose_carriers(struct request *request, size_t room_bytes)
     size_t inline_bytes = 0;
     for (size_t i = 0; i < request->output_count; i++) {
         struct wire_tensor *wire = &request->outputs[i].wire;
+        const struct wire_tensor *target = &request->outputs[i].target.to;
         const size_t size_bytes = padded_bytes(wire);
         wire->has_type = true;
-        wire->name = request->outputs[i].target.name;
-        if (wire->name.size > 0) {
-            wire->carrier = CARRIER_NAME;
+        if (target->carrier != CARRIER_NONE) {
+            wire->carrier = target->carrier;
+            wire->name = target->name;
+            wire->place = target->place;
         } else if (request->may_chunk && (size_bytes > LARGEST_PREFERRED_INLINE_BYTES ||
                                           inline_bytes + size_bytes > room_bytes)) {
             wire->carrier = CARRIER_CHUNKED;
@@ -61,7 +63,7 @@ static size_t choose_carriers(struct request *request, size_t room_bytes)
 
 static fw_status place_inline_outputs(struct request *request, size_t inline_bytes, fw_error *error)
 {
-    request->reply_block = block_new(inline_bytes);
+    request->reply_block = block_new(&request->connection->worker->pool, inline_bytes, NULL);
     if (!request->reply_block)
         return error_no_memory(error);
     char *host = request->reply_block->bytes;
@@ -69,9 +71,28 @@ static fw_status place_inline_outputs(struct request *request, size_t inline_byt
         const struct wire_tensor *wire = &request->outputs[i].wire;
         if (wire->carrier == CARRIER_DATA) {
             request->results[i].host = host;
+            request->results[i].is_pinned = request->reply_block->is_pinned;
             host += padded_bytes(wire);
         }
     }
+    return FW_OK;
+}
+
+static bool overlap(struct span a, struct span b)
+{
+    return a.size > 0 && b.size > 0 && a.bytes < b.bytes + b.size && b.bytes < a.bytes + a.size;
+}
+
+static fw_status place_in_region(struct request *request, size_t index, fw_error *error)
+{
+    struct request_output *output = &request->outputs[index];
+    TRY(regions_locate(output->region, &output->wire, error));
+    for (size_t i = 0; i < index; i++) {
+        const struct request_output *other = &request->outputs[i];
+        if (other->region == output->region && overlap(other->wire.data, output->wire.data))
+            return error_set(error, FW_INVALID_ARGUMENT, "it overlaps into[%zu]", i);
+    }
+    request->results[index] = (struct operand){(void *)output->wire.data.bytes, .is_pinned = true};
     return FW_OK;
 }
 
@@ -83,6 +104,10 @@ fw_status reply_reserve(struct request *request, fw_error *error)
     const size_t taken_bytes = unsent_bytes(connection);
     const size_t inline_bytes =
         choose_carriers(request, soft_limit_bytes - MIN(taken_bytes, soft_limit_bytes));
+    for (size_t i = 0; i < request->output_count; i++) {
+        if (request->outputs[i].region && place_in_region(request, i, error) != FW_OK)
+            return error_prefix(error, "into[%zu]: ", i);
+    }
     if (inline_bytes > 0)
         TRY(check_fit(inline_bytes + request->output_count * DESCRIPTION_BYTES, taken_bytes,
                       "; set 'chunked' to true to receive it in chunks", error));

@@ -4,7 +4,8 @@
 #include "server/request.h"
 
 /* Chooses a carrier for each output, whose type must be set, and gives host memory to the results
- * of those that go in the reply. A reply that would not fit is refused here, before any work. */
+ * of those that go in the reply or in a region. A reply that would not fit is refused here, before
+ * any work. */
 fw_status reply_reserve(struct request *request, fw_error *error);
 
 void reply_pack_output(struct request *request, size_t index);

@@ -47,8 +47,10 @@ fw_status request_add_outputs(struct request *request, size_t count, fw_error *e
 
 static void release_inputs(struct request *request)
 {
-    for (size_t i = 0; i < request->input_count; i++)
+    for (size_t i = 0; i < request->input_count; i++) {
         tensor_release(request->inputs[i].tensor);
+        region_release(request->inputs[i].region);
+    }
     request->input_count = 0;
     request->connection->promised_bytes -= request->promised_bytes;
     request->promised_bytes = 0;
@@ -60,10 +62,14 @@ static void destroy(struct request *request)
 {
     struct connection *connection = request->connection;
     release_inputs(request);
-    for (size_t i = 0; i < request->output_count; i++)
+    for (size_t i = 0; i < request->output_count; i++) {
         tensor_release(request->results[i].tensor);
+        region_release(request->outputs[i].region);
+    }
+    region_release(request->new_region);
+    connection->regions.reserved_count -= request->reserves_region;
     upload_end(request);
-    engine_release_plan(request->plan);
+    lane_release_plan(connection->worker->lane, request->plan);
     block_release(request->chunk_block);
     block_release(request->message_block);
     message_free(&request->message);
@@ -131,6 +137,8 @@ static void hold(struct request *request, size_t size_bytes)
 static fw_status claim_names(struct request *request, fw_error *error)
 {
     request->connection->receiving = NULL;
+    request->arrival_ns = clock_now_ns();
+    request->transaction.shared_names = &request->connection->account->names;
     TRY(residents_claim(request, error));
     hold(request, request->arena.size_bytes);
     return FW_OK;

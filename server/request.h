@@ -28,12 +28,14 @@ struct request_input {
     struct span name;
     struct wire_tensor wire; /* A resident tensor's type is filled in when its name resolves. */
     struct tensor *tensor;   /* Owned. */
+    struct region *region;   /* Owned. `wire.data` lies in it. */
     size_t received_bytes;
 };
 
 struct request_output {
     struct wire_target target;
     struct wire_tensor wire; /* How the reply describes it. */
+    struct region *region;   /* Owned. The target's. */
 };
 
 enum request_stage {
@@ -57,6 +59,10 @@ struct request {
     struct list jobs;
     uint64_t timeout_ms;
     uint64_t deadline_ms;
+    uint64_t arrival_ns;  /* Of its last byte. */
+    uint64_t planning_ns; /* When it began to wait for a plan; 0 if it did not have to. */
+    uint64_t compile_ns;  /* How long it waited. */
+    uint64_t device_ns;   /* How long its last job was with the device. */
 
     struct arena arena;
     struct message message;
@@ -80,6 +86,10 @@ struct request {
     struct program program;
     struct program_input *program_inputs; /* Their types are known only once names resolve. */
     const struct plan *plan;
+
+    uint64_t alloc_bytes;
+    bool reserves_region;
+    struct region *new_region; /* Owned. */
 
     /* While it is queued, the first chunk to upload. While it streams, the one to download. */
     struct wire_chunk chunk;

@@ -7,7 +7,7 @@ static bool is_resident(const struct request_input *input)
 
 static bool is_kept(const struct request_output *output)
 {
-    return output->target.name.size > 0;
+    return output->target.to.name.size > 0;
 }
 
 static size_t count_reads(const struct request *request)
@@ -36,7 +36,7 @@ fw_status residents_claim(struct request *request, fw_error *error)
     for (size_t i = 0; i < request->output_count; i++) {
         if (is_kept(&request->outputs[i]))
             claims[count++] =
-                (struct name_claim){.name = request->outputs[i].target.name, .writes = true};
+                (struct name_claim){.name = request->outputs[i].target.to.name, .writes = true};
     }
     transaction->claims = claims;
     transaction->claim_count = count;
@@ -50,12 +50,8 @@ static fw_status resolve(struct request_input *input, struct name_claim *claim, 
         return error_set(error, FW_NOT_FOUND, "no resident tensor is named %s",
                          quote(wire->name).text);
     const struct tensor_type *type = tensor_type(claim->tensor);
-    if (wire->has_type &&
-        (wire->type.dtype != type->dtype || !shape_equal(&wire->type.shape, &type->shape)))
-        return error_set(error, FW_INVALID_ARGUMENT, "%s is %s of shape %s, not %s of shape %s",
-                         quote(wire->name).text, fw_dtype_name(type->dtype),
-                         shape_print(&type->shape).text, fw_dtype_name(wire->type.dtype),
-                         shape_print(&wire->type.shape).text);
+    if (wire->has_type)
+        TRY(tensor_type_expect(type, &wire->type, quote(wire->name).text, error));
     wire->type = *type;
     input->tensor = claim->tensor;
     claim->tensor = NULL;

@@ -71,6 +71,7 @@ static fw_status open_engine(struct server *server, const struct settings *setti
         .device = settings->device,
         .cache_dir = settings->cache_dir[0] ? settings->cache_dir : NULL,
         .max_device_bytes = settings->max_device_bytes,
+        .max_shared_bytes = settings->max_shared_bytes,
     };
     TRY(engine_open(&engine_options, &server->engine, error));
     const struct engine_info *info = engine_info(server->engine);
@@ -93,11 +94,12 @@ static fw_status start_workers(struct server *server, size_t count, fw_error *er
     return FW_OK;
 }
 
-static void log_ready(const struct server *server, const struct settings *settings)
+static void log_ready(const struct server *server, const struct acceptor *acceptor)
 {
     const struct engine_info *info = engine_info(server->engine);
-    for (size_t i = 0; i < settings->address_count; i++)
-        log_line("listening on %s", quote(span_of(settings->addresses[i].text)).text);
+    for (size_t i = 0; i < acceptor->entrance_count; i++)
+        log_line("listening on %s",
+                 quote(span_of(acceptor->entrances[i].listener.address.text)).text);
     log_line("ready: version %s on %s (%s), %zu MiB for tensors, %zu loops", FW_VERSION,
              info->device_kind, info->device_name, info->max_device_bytes / MIB,
              server->worker_count);
@@ -109,10 +111,12 @@ static fw_status serve(struct main_thread *self, const struct settings *settings
     struct server *server = &self->server;
     TRY(watch_events(self, error));
     TRY(choose_instance(server, error));
+    if (settings->accounts_path)
+        TRY(accounts_load(&server->accounts, settings->accounts_path, error));
     TRY(acceptor_open(&self->acceptor, server, &self->loop, settings, error));
     TRY(open_engine(server, settings, error));
     TRY(start_workers(server, settings->loop_count, error));
-    log_ready(server, settings);
+    log_ready(server, &self->acceptor);
 
     uv_run(&self->loop, UV_RUN_DEFAULT);
     if (engine_is_lost(server->engine))
@@ -129,7 +133,7 @@ static void clean_up(struct main_thread *self)
     for (size_t i = 0; i < server->worker_count; i++)
         worker_join(&server->workers[i]);
     free(server->workers);
-    scope_clear(&server->store.shared);
+    accounts_free(&server->accounts);
     if (server->engine)
         engine_close(server->engine);
     loop_close(&self->loop);

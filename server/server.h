@@ -1,6 +1,7 @@
 /* The daemon. Its main thread accepts connections and takes signals; workers do the rest. */
 #pragma once
 
+#include "server/accounts.h"
 #include "server/loop.h"
 #include "server/settings.h"
 #include "server/store.h"
@@ -16,6 +17,7 @@ enum server_phase {
 struct server {
     struct engine *engine;
     struct store store;
+    struct accounts accounts;
     char instance[33];
     struct worker *workers;
     size_t worker_count;

@@ -15,15 +15,19 @@ const char settings_help[] =
     "foreground and logs to stderr. SIGTERM or SIGINT finishes the work in flight,\n"
     "then exits.\n"
     "\n"
-    "  --listen unix:PATH        Where to listen; may be repeated. Default:\n"
-    "                            $XDG_RUNTIME_DIR/fusewire/socket, or else\n"
-    "                            /tmp/fusewire-UID/socket.\n"
+    "  --listen ADDRESS          unix:PATH, or tcp://HOST:PORT on loopback; may be\n"
+    "                            repeated. Default: $XDG_RUNTIME_DIR/fusewire/socket,\n"
+    "                            or else /tmp/fusewire-UID/socket.\n"
+    "  --accounts FILE           The accounts whose tokens admit a client. TCP needs it.\n"
+    "  --add-account NAME        Add one to that file, print its token and exit.\n"
     "  --device auto|cpu|cuda:N  Default: auto, the first GPU, or the CPU if the\n"
     "                            machine has none.\n"
     "  --cache-dir DIR           Where compiled kernels are kept. Default:\n"
     "                            $XDG_CACHE_HOME/fusewire, or else ~/.cache/fusewire.\n"
     "  --max-device-memory SIZE  The most that tensors may take, as in 512M or 1.5GiB.\n"
     "                            Default: a share of what the device has.\n"
+    "  --max-shared-memory SIZE  The most that clients may share with the daemon.\n"
+    "                            Default: a quarter of the host's memory.\n"
     "  --loops N                 Threads that serve connections. Default: half the\n"
     "                            processors, from 2 to 8.\n"
     "  -h, --help                Print this and exit.\n"
@@ -45,14 +49,15 @@ static double unit_bytes(const char *unit)
     return bytes;
 }
 
-static fw_status parse_size(const char *text, size_t *size_bytes, fw_error *error)
+static fw_status parse_size(const char *option, const char *text, size_t *size_bytes,
+                            fw_error *error)
 {
     char *unit;
     const double number = strtod(text, &unit);
     const double bytes = number * unit_bytes(unit + (*unit == ' '));
     if (!(bytes >= 1 && bytes < 0x1p63))
         return error_set(error, FW_INVALID_ARGUMENT,
-                         "--max-device-memory takes a size such as 512M or 1.5GiB, not %s",
+                         "%s takes a size such as 512M or 1.5GiB, not %s", option,
                          quote(span_of(text)).text);
     *size_bytes = (size_t)bytes;
     return FW_OK;
@@ -113,7 +118,10 @@ enum {
     LISTEN = 256,
     DEVICE,
     CACHE_DIR,
+    ACCOUNTS,
+    ADD_ACCOUNT,
     MAX_MEMORY,
+    MAX_SHARED,
     LOOPS,
     VERSION
 };
@@ -131,7 +139,15 @@ static fw_status apply(struct settings *settings, int option, const char *word, 
     case CACHE_DIR:
         return set_cache_dir(settings, optarg, "", error);
     case MAX_MEMORY:
-        return parse_size(optarg, &settings->max_device_bytes, error);
+        return parse_size("--max-device-memory", optarg, &settings->max_device_bytes, error);
+    case MAX_SHARED:
+        return parse_size("--max-shared-memory", optarg, &settings->max_shared_bytes, error);
+    case ACCOUNTS:
+        settings->accounts_path = optarg;
+        return FW_OK;
+    case ADD_ACCOUNT:
+        settings->new_account = optarg;
+        return FW_OK;
     case LOOPS:
         return parse_loops(optarg, &settings->loop_count, error);
     case HELP:
@@ -146,6 +162,22 @@ static fw_status apply(struct settings *settings, int option, const char *word, 
     }
 }
 
+static fw_status check_accounts(const struct settings *settings, fw_error *error)
+{
+    if (settings->accounts_path)
+        return FW_OK;
+    if (settings->new_account)
+        return error_set(error, FW_INVALID_ARGUMENT, "--add-account needs --accounts FILE");
+    for (size_t i = 0; i < settings->address_count; i++) {
+        if (!address_is_unix(&settings->addresses[i]))
+            return error_set(error, FW_INVALID_ARGUMENT,
+                             "any user can connect to %s, so it needs --accounts FILE; make one "
+                             "with: fusewired --accounts FILE --add-account NAME",
+                             quote(span_of(settings->addresses[i].text)).text);
+    }
+    return FW_OK;
+}
+
 fw_status settings_parse(struct settings *settings, int argc, char **argv, fw_error *error)
 {
     static const struct option known[] = {
@@ -153,6 +185,9 @@ fw_status settings_parse(struct settings *settings, int argc, char **argv, fw_er
         {"device", required_argument, NULL, DEVICE},
         {"cache-dir", required_argument, NULL, CACHE_DIR},
         {"max-device-memory", required_argument, NULL, MAX_MEMORY},
+        {"max-shared-memory", required_argument, NULL, MAX_SHARED},
+        {"accounts", required_argument, NULL, ACCOUNTS},
+        {"add-account", required_argument, NULL, ADD_ACCOUNT},
         {"loops", required_argument, NULL, LOOPS},
         {"help", no_argument, NULL, HELP},
         {"version", no_argument, NULL, VERSION},
@@ -167,6 +202,9 @@ fw_status settings_parse(struct settings *settings, int argc, char **argv, fw_er
     if (optind < argc)
         return error_set(error, FW_INVALID_ARGUMENT, "unexpected argument %s",
                          quote(span_of(argv[optind])).text);
+    TRY(check_accounts(settings, error));
+    if (settings->new_account)
+        settings->action = SETTINGS_ADD_ACCOUNT;
     if (settings->address_count == 0)
         TRY(add_address(settings, NULL, error));
     return settings->cache_dir[0] ? FW_OK : set_default_cache_dir(settings, error);

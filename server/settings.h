@@ -11,6 +11,7 @@
 struct settings {
     enum {
         SETTINGS_SERVE,
+        SETTINGS_ADD_ACCOUNT,
         SETTINGS_HELP,
         SETTINGS_VERSION
     } action;
@@ -19,7 +20,10 @@ struct settings {
     const char *device;
     char cache_dir[PATH_MAX]; /* Empty if the user has no home to keep it in. */
     size_t max_device_bytes;
+    size_t max_shared_bytes;
     size_t loop_count;
+    const char *accounts_path; /* Or NULL. */
+    const char *new_account;
 };
 
 extern const char settings_help[];

@@ -59,7 +59,7 @@ static fw_status enqueue(struct transaction *transaction, struct name_claim *cla
 {
     const bool is_shared = claim->name.bytes[0] == '/';
     struct scope_entry *entry = scope_enter(
-        is_shared ? &transaction->store->shared : transaction->private_names, claim->name);
+        is_shared ? transaction->shared_names : transaction->private_names, claim->name);
     if (!entry)
         return error_no_memory(error);
 
@@ -97,7 +97,7 @@ fw_status transaction_begin(struct transaction *transaction, fw_error *error)
 static fw_status claim_every_name(struct transaction *transaction, struct arena *arena,
                                   fw_error *error)
 {
-    const struct scope *scopes[] = {&transaction->store->shared, transaction->private_names};
+    const struct scope *scopes[] = {transaction->shared_names, transaction->private_names};
     transaction->claims = ARENA_NEW(arena, struct name_claim, scopes[0]->count + scopes[1]->count);
     if (!transaction->claims)
         return error_no_memory(error);

@@ -13,8 +13,7 @@
 #include "server/scope.h"
 
 struct store {
-    pthread_mutex_t lock;
-    struct scope shared; /* The names that start with '/'. */
+    pthread_mutex_t lock; /* For every scope. */
 };
 
 struct name_claim {
@@ -42,6 +41,7 @@ struct mailbox {
 
 struct transaction {
     struct store *store;
+    struct scope *shared_names; /* Those that start with '/'. */
     struct scope *private_names;
     struct mailbox *mailbox;
     struct name_claim *claims; /* Reads first. */

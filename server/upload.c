@@ -62,7 +62,15 @@ static fw_status send_chunk(struct request *request, const struct wire_chunk *ch
                          quote(input->name).text, input->received_bytes, fw_dtype_name(type->dtype),
                          shape_print(&type->shape).text, tensor_type_bytes(type));
     request->due_bytes -= chunk->data.size;
-    return job_upload(request, input->tensor, offset_bytes, block, chunk->data, error);
+    const struct transfer transfer = {
+        .is_upload = true,
+        .tensor = input->tensor,
+        .offset_bytes = offset_bytes,
+        .host = (void *)chunk->data.bytes,
+        .size_bytes = chunk->data.size,
+        .is_pinned = input->region || block->is_pinned,
+    };
+    return job_transfer(request, transfer, input->region ? NULL : block, error);
 }
 
 static fw_status upload_kept_chunk(struct request *request, fw_error *error)

@@ -12,7 +12,8 @@ bool upload_can_begin(const struct request *request);
 /* Gives each chunked input its tensor. */
 fw_status upload_begin(struct request *request, fw_error *error);
 
-/* The chunk's data lies in `block`. A request that is still queued keeps one chunk for later. */
+/* The chunk's data lies in `block`, or in its input's region. A request that is still queued keeps
+ * one chunk for later. */
 fw_status upload_chunk(struct request *request, const struct wire_chunk *chunk, struct block *block,
                        fw_error *error);
 

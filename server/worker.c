@@ -18,9 +18,9 @@ static void wake(void *worker)
     worker_wake(worker);
 }
 
-void worker_adopt(struct worker *worker, int socket)
+void worker_adopt(struct worker *worker, int socket, bool is_unix)
 {
-    struct connection *connection = connection_new(worker, socket);
+    struct connection *connection = connection_new(worker, socket, is_unix);
     if (!connection) {
         log_line("refused a connection: out of host memory");
         close(socket);
@@ -68,10 +68,22 @@ static void on_tick(uv_timer_t *handle)
     (void)handle;
 }
 
-static void choose_wait(struct worker *worker, enum lane_state state)
+/* Whether to go round again without sleeping, for what the device or a client will soon have. */
+static bool polls(struct worker *worker, enum lane_state state, bool was_idle)
 {
-    if (state == LANE_BUSY || state == LANE_EXPECTANT || worker->tasks_changed ||
-        worker->mailbox.has_mail)
+    if (state != LANE_BUSY && state != LANE_EXPECTANT)
+        return false;
+    const uint64_t now_ns = clock_now_ns();
+    if (spinner_is_resting(&worker->spinner, now_ns))
+        return state == LANE_BUSY;
+    if (was_idle)
+        spinner_give_way(&worker->spinner, now_ns);
+    return true;
+}
+
+static void choose_wait(struct worker *worker, enum lane_state state, bool was_idle)
+{
+    if (worker->tasks_changed || worker->mailbox.has_mail || polls(worker, state, was_idle))
         uv_idle_start(&worker->spin, on_spin);
     else
         uv_idle_stop(&worker->spin);
@@ -97,10 +109,11 @@ static void on_before_wait(uv_prepare_t *handle)
     if (worker->phase != SERVER_ABORTING && engine_is_lost(server->engine))
         uv_async_send(&server->attention);
 
+    const bool was_idle = list_is_empty(&worker->touched);
     while (!list_is_empty(&worker->touched))
         connection_serve(LIST_FIRST_ITEM(&worker->touched, struct connection, touched_link));
 
-    choose_wait(worker, state);
+    choose_wait(worker, state, was_idle);
     if (worker->phase != SERVER_SERVING && worker->counters.connections == 0)
         uv_stop(&worker->loop);
 }
@@ -154,6 +167,21 @@ static fw_status add_handles(struct worker *worker, fw_error *error)
     return loop_check(uv_async_init(&worker->loop, &worker->wake, on_wake), error);
 }
 
+static fw_status fill_pool(struct worker *worker, fw_error *error)
+{
+    void *memory;
+    TRY(engine_pin(worker->server->engine, BLOCK_POOL_BYTES, &memory, error));
+    worker->pool.memory = memory;
+    return FW_OK;
+}
+
+static void tear_down(struct worker *worker)
+{
+    loop_close(&worker->loop);
+    if (worker->pool.memory)
+        engine_unpin(worker->server->engine, worker->pool.memory);
+}
+
 fw_status worker_start(struct worker *worker, struct server *server, fw_error *error)
 {
     *worker = (struct worker){.server = server, .arrivals_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -163,9 +191,10 @@ fw_status worker_start(struct worker *worker, struct server *server, fw_error *e
     mailbox_init(&worker->mailbox, wake, worker);
 
     TRY(loop_check(uv_loop_init(&worker->loop), error));
-    if (add_handles(worker, error) == FW_OK && launch_thread(worker, error) == FW_OK)
+    if (add_handles(worker, error) == FW_OK && fill_pool(worker, error) == FW_OK &&
+        launch_thread(worker, error) == FW_OK)
         return FW_OK;
-    loop_close(&worker->loop);
+    tear_down(worker);
     return error->status;
 }
 
@@ -173,5 +202,5 @@ fw_status worker_start(struct worker *worker, struct server *server, fw_error *e
 void worker_join(struct worker *worker)
 {
     uv_thread_join(&worker->thread);
-    loop_close(&worker->loop);
+    tear_down(worker);
 }

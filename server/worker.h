@@ -1,6 +1,8 @@
 /* A thread with its own libuv loop, lane and connections. */
 #pragma once
 
+#include "common/spinner.h"
+#include "server/block.h"
 #include "server/server.h"
 
 #define WORKER_COUNTER_TABLE(ROW) \
@@ -8,7 +10,11 @@
     ROW(requests_failed)          \
     ROW(connections)              \
     ROW(bytes_received)           \
-    ROW(bytes_sent)
+    ROW(bytes_sent)               \
+    ROW(evals)                    \
+    ROW(eval_queue_ns)            \
+    ROW(eval_compile_ns)          \
+    ROW(eval_run_ns)
 
 struct worker_counters {
 #define ROW(name) _Atomic uint64_t name;
@@ -29,10 +35,12 @@ struct worker {
     uv_prepare_t before_wait;
     uv_idle_t spin;
     uv_timer_t tick;
+    struct spinner spinner;
 
     struct lane *lane;
     bool tasks_changed; /* One was started or cancelled since the lane was last polled. */
     struct mailbox mailbox;
+    struct block_pool pool;
 
     struct list connections;
     struct list touched;     /* To be served before the loop next waits. */
@@ -41,7 +49,7 @@ struct worker {
 
 /* These four are for the main thread. After a failed start there is nothing to join. */
 fw_status worker_start(struct worker *worker, struct server *server, fw_error *error);
-void worker_adopt(struct worker *worker, int socket);
+void worker_adopt(struct worker *worker, int socket, bool is_unix);
 void worker_wake(struct worker *worker);
 
 /* A worker ends once the server has left SERVER_SERVING and its last connection is gone. */

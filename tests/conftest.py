@@ -79,3 +79,10 @@ def fresh_daemon(backend: str) -> Iterator[Daemon]:
     """A daemon for one test, with empty caches and counters at zero."""
     with Daemon(backend) as started:
         yield started
+
+
+@pytest.fixture
+def surroundings(daemon: Daemon, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """For the command: a daemon to find, and an empty directory to work in."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FUSEWIRE_ADDRESS", daemon.address)

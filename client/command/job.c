@@ -45,43 +45,44 @@ fw_status job_check(const struct options *options, fw_error *error)
     return FW_OK;
 }
 
-static void bind_input(struct job *job, const char *name, const struct operand *operand)
+void job_bind(fw_request *request, const char *name, const struct operand *operand)
 {
     switch (operand->kind) {
     case OPERAND_FILE:
     case OPERAND_RANDOM:
-        fw_input_tensor(job->request, name, &operand->array.tensor);
-        job->sent_bytes += fw_tensor_bytes(&operand->array.tensor);
+        fw_input_tensor(request, name, &operand->array.tensor);
         break;
     case OPERAND_RESIDENT:
-        fw_input_resident(job->request, name, operand->resident);
+        fw_input_resident(request, name, operand->resident);
         break;
     case OPERAND_BOOL:
-        fw_input_bool(job->request, name, operand->boolean);
+        fw_input_bool(request, name, operand->boolean);
         break;
     case OPERAND_INTEGER:
-        fw_input_int(job->request, name, operand->integer);
+        fw_input_int(request, name, operand->integer);
         break;
     case OPERAND_UNSIGNED:
-        fw_input_uint(job->request, name, operand->unsigned_integer);
+        fw_input_uint(request, name, operand->unsigned_integer);
         break;
     case OPERAND_FLOAT:
-        fw_input_float(job->request, name, operand->real);
+        fw_input_float(request, name, operand->real);
         break;
     }
 }
 
 static fw_status add_input(struct job *job, const char *word, bool with_data, fw_error *error)
 {
-    struct operand *operand = &job->inputs[job->input_count++];
+    struct job_input *input = &job->inputs[job->input_count++];
+    struct operand *operand = &input->operand;
     struct span name;
     TRY(parse_input(word, &name, operand, error));
     TRY(operand_load(operand, with_data, name, error));
-    char *terminated = strndup(name.bytes, name.size);
-    if (!terminated)
+    input->name = strndup(name.bytes, name.size);
+    if (!input->name)
         return error_no_memory(error);
-    bind_input(job, terminated, operand);
-    free(terminated);
+    job_bind(job->request, input->name, operand);
+    if (operand->array.tensor.data)
+        job->sent_bytes += fw_tensor_bytes(&operand->array.tensor);
     return FW_OK;
 }
 
@@ -90,6 +91,7 @@ fw_status job_build(struct job *job, const struct words *operands, enum job_purp
 {
     const char *expression = operands->items[0];
     *job = (struct job){
+        .expression = expression,
         .request =
             purpose == JOB_EVAL ? fw_request_eval(expression) : fw_request_prepare(expression),
         .inputs = calloc(operands->count, sizeof *job->inputs),
@@ -103,8 +105,10 @@ fw_status job_build(struct job *job, const struct words *operands, enum job_purp
 
 void job_free(struct job *job)
 {
-    for (size_t i = 0; i < job->input_count; i++)
-        array_free(&job->inputs[i].array);
+    for (size_t i = 0; i < job->input_count; i++) {
+        free(job->inputs[i].name);
+        array_free(&job->inputs[i].operand.array);
+    }
     free(job->inputs);
     fw_request_free(job->request);
 }

@@ -14,9 +14,15 @@
     "  @/name             a tensor that is resident in the daemon\n"                  \
     "  float32[1024,3]    random data: floats in [0, 1), integers in [0, 100)\n"
 
+struct job_input {
+    char *name;
+    struct operand operand;
+};
+
 struct job {
+    const char *expression; /* Borrowed from the operands. */
     fw_request *request;
-    struct operand *inputs; /* The request borrows their data. */
+    struct job_input *inputs; /* The request borrows their data. */
     size_t input_count;
     size_t sent_bytes; /* Of tensor data, each time. */
 };
@@ -32,3 +38,5 @@ fw_status job_check(const struct options *options, fw_error *error);
 fw_status job_build(struct job *job, const struct words *operands, enum job_purpose purpose,
                     fw_error *error);
 void job_free(struct job *job);
+
+void job_bind(fw_request *request, const char *name, const struct operand *operand);

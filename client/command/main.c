@@ -107,7 +107,7 @@ static enum exit_code misused(const struct options *options, const fw_error *err
 
 static enum exit_code execute(const struct command *command, struct options *options)
 {
-    const bool has_expression = command->options & OPTION_BIT(FILE);
+    const bool has_expression = command->options & OPTION_BIT(FILE) && options->operands.count > 0;
     struct buffer text = {0};
     fw_error error;
     fw_status status = has_expression ? expression_load(options, &text, &error) : FW_OK;

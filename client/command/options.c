@@ -12,7 +12,9 @@ enum option_type {
     TEXT,
     LIST,
     COUNT,
-    REAL
+    REAL,
+    COUNTS, /* These two are a series. */
+    REALS,
 };
 
 #define FIELD(name) offsetof(struct options, name)
@@ -27,12 +29,18 @@ static const struct option_row {
     [OPTION_FILE] = {"--file", "-f", "FILE", TEXT, FIELD(file), .help = "read EXPR from a file"},
     [OPTION_OUTPUT] = {"--output", "-o", "TARGET", LIST, FIELD(targets),
                        .help = "where an output goes; give one for each, or none to print"},
-    [OPTION_CLIENTS] = {"--clients", NULL, "N", COUNT, FIELD(clients),
+    [OPTION_MIX] = {"--mix", NULL, "FILE", TEXT, FIELD(mix),
+                    .help = "in place of EXPR, draw requests from a file"},
+    [OPTION_CLIENTS] = {"--clients", NULL, "N,...", COUNTS, FIELD(clients),
                         "connections, each with a thread (default 1)", 1, 10000},
     [OPTION_DEPTH] = {"--depth", NULL, "N", COUNT, FIELD(depth),
                       "requests in flight on each connection (default 1)", 1, 1024},
-    [OPTION_RATE] = {"--rate", NULL, "R", REAL, FIELD(rate),
+    [OPTION_RATE] = {"--rate", NULL, "R,...", REALS, FIELD(rate),
                      "requests a second, in total (default: no limit)", 1e-3, 1e9},
+    [OPTION_POISSON] = {"--poisson", NULL, NULL, FLAG, FIELD(poisson),
+                        .help = "send at random times, not evenly spaced"},
+    [OPTION_CARRIER] = {"--carrier", NULL, "NAME", TEXT, FIELD(carrier),
+                        .help = "auto (default), inline, chunked, shared or resident"},
     [OPTION_DURATION] = {"--duration", NULL, "SECONDS", REAL, FIELD(duration_s),
                          "how long to measure (default 5)", 1e-3, 1e6},
     [OPTION_WARMUP] = {"--warmup", NULL, "SECONDS", REAL, FIELD(warmup_s),
@@ -40,7 +48,7 @@ static const struct option_row {
     [OPTION_NO_CHECK] = {"--no-check", NULL, NULL, FLAG, FIELD(no_check),
                          .help = "allow replies to differ from the first"},
     [OPTION_ADDRESS] = {"--address", NULL, "ADDRESS", TEXT, FIELD(address),
-                        .help = "unix:PATH (default: $FUSEWIRE_ADDRESS, or your own socket)"},
+                        .help = "unix:PATH or tcp://HOST:PORT (default: $FUSEWIRE_ADDRESS)"},
     [OPTION_JSON] = {"--json", NULL, NULL, FLAG, FIELD(json),
                      .help = "print results and errors as JSON"},
     [OPTION_HELP] = {"--help", "-h", NULL, FLAG, FIELD(help), .help = "show this help"},
@@ -57,16 +65,48 @@ static const struct option_row *find_row(const char *word)
     return NULL;
 }
 
-static fw_status store_number(const struct option_row *row, const char *text, void *field,
-                              fw_error *error)
+static fw_status read_number(const struct option_row *row, struct span text, double *number,
+                             fw_error *error)
 {
+    const bool is_whole = row->type == COUNT || row->type == COUNTS;
     char *end;
-    const double number = strtod(text, &end);
-    const bool in_range = end > text && !*end && number >= row->min && number <= row->max;
-    if (!in_range || (row->type == COUNT && number != (double)(size_t)number))
+    *number = strtod(text.bytes, &end);
+    const bool in_range = text.size > 0 && end == text.bytes + text.size && *number >= row->min &&
+                          *number <= row->max;
+    if (!in_range || (is_whole && *number != (double)(size_t)*number))
         return error_set(error, FW_INVALID_ARGUMENT, "%s takes a %s from %.10g to %.10g, not %s",
-                         row->name, row->type == COUNT ? "whole number" : "number", row->min,
-                         row->max, quote(span_of(text)).text);
+                         row->name, is_whole ? "whole number" : "number", row->min, row->max,
+                         quote(text).text);
+    return FW_OK;
+}
+
+static fw_status read_series(const struct option_row *row, const char *text, struct series *series,
+                             fw_error *error)
+{
+    for (series->count = 0; series->count < SERIES_MAX_VALUES; text += strcspn(text, ",") + 1) {
+        const struct span item = {text, strcspn(text, ",")};
+        /* 1,000 is a thousand to many people, and no sweep that anyone means. */
+        if (series->count > 0 && item.size == 3 && text[0] == '0' &&
+            isdigit((unsigned char)text[1]))
+            return error_set(
+                error, FW_INVALID_ARGUMENT,
+                "in %s, a comma separates the values of a sweep; write a thousand as 1000",
+                row->name);
+        TRY(read_number(row, item, &series->values[series->count++], error));
+        if (!text[item.size])
+            return FW_OK;
+    }
+    return error_set(error, FW_INVALID_ARGUMENT, "%s takes at most %d values", row->name,
+                     SERIES_MAX_VALUES);
+}
+
+static fw_status store_numbers(const struct option_row *row, const char *text, void *field,
+                               fw_error *error)
+{
+    if (row->type == COUNTS || row->type == REALS)
+        return read_series(row, text, field, error);
+    double number;
+    TRY(read_number(row, span_of(text), &number, error));
     if (row->type == COUNT)
         *(size_t *)field = (size_t)number;
     else
@@ -104,7 +144,7 @@ static fw_status store(struct options *options, const struct option_row *row, co
     else if (row->type == LIST)
         append_word(field, value);
     else
-        return store_number(row, value, field, error);
+        return store_numbers(row, value, field, error);
     return FW_OK;
 }
 
@@ -142,7 +182,11 @@ static fw_status parse_words(struct options *options, int argc, char *const *arg
 
 fw_status options_parse(struct options *options, int argc, char *const *argv, fw_error *error)
 {
-    *options = (struct options){.clients = 1, .depth = 1, .duration_s = DEFAULT_DURATION_S};
+    *options = (struct options){.clients = {{1}, 1},
+                                .rate.count = 1,
+                                .carrier = "auto",
+                                .depth = 1,
+                                .duration_s = DEFAULT_DURATION_S};
     options->operands.items = calloc((size_t)argc + 1, sizeof(char *));
     options->targets.items = calloc((size_t)argc + 1, sizeof(char *));
     if (!options->operands.items || !options->targets.items)

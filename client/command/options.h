@@ -10,9 +10,12 @@
 enum option {
     OPTION_FILE,
     OPTION_OUTPUT,
+    OPTION_MIX,
     OPTION_CLIENTS,
     OPTION_DEPTH,
     OPTION_RATE,
+    OPTION_POISSON,
+    OPTION_CARRIER,
     OPTION_DURATION,
     OPTION_WARMUP,
     OPTION_NO_CHECK,
@@ -30,6 +33,14 @@ struct words {
     size_t count;
 };
 
+#define SERIES_MAX_VALUES 64
+
+/* Numbers with commas between them. There is at least one. */
+struct series {
+    double values[SERIES_MAX_VALUES];
+    size_t count;
+};
+
 struct options {
     unsigned given; /* OPTION_BITs. */
     const char *command;
@@ -39,10 +50,12 @@ struct options {
     const char *address;
     bool json, help, version;
 
-    size_t clients, depth;
-    double rate; /* 0 for no limit. */
+    const char *mix, *carrier;
+    struct series clients;
+    struct series rate; /* 0 for no limit. */
+    size_t depth;
     double duration_s, warmup_s;
-    bool no_check;
+    bool poisson, no_check;
 };
 
 /* Call options_free afterwards, whatever the status. */

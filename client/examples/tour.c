@@ -1,6 +1,8 @@
-/* A tour of libfusewire: a blocking call, pipelining, and the graph builder.
+/* A tour of libfusewire: a blocking call, pipelining, the graph builder, shared memory, and an
+ * event loop.
  *
  *     cc -Ibuild/include client/examples/tour.c build/libfusewire.a -o tour */
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -85,6 +87,51 @@ static void graph_builder(fw_client *client)
     fw_response_free(response);
 }
 
+static void shared_memory(fw_client *client)
+{
+    fw_tensor counts = {.dtype = FW_INT64, .rank = 1, .shape = {100000}};
+    int64_t *values = fw_tensor_alloc(client, &counts, &error);
+    if (!values)
+        check(error.status);
+    for (int64_t i = 0; i < counts.shape[0]; i++)
+        values[i] = i;
+
+    fw_request *request = fw_request_eval("cumsum(x)");
+    fw_input_tensor(request, "x", &counts);
+    fw_into_tensor(request, &counts); /* In place. Nothing but the request crosses the socket. */
+    fw_response_free(call(client, request));
+    printf("in shared memory, cumsum(x) = %lld\n", (long long)values[counts.shape[0] - 1]);
+    check(fw_tensor_free(client, &counts, &error));
+}
+
+static void event_loop(fw_client *client)
+{
+    float sums[3] = {0};
+    int pending = 0;
+    for (; pending < 3; pending++) {
+        fw_request *request = fw_request_eval("sum(x) + n");
+        fw_input_tensor(request, "x", &x);
+        fw_input_int(request, "n", pending);
+        check(fw_submit(client, request, (uint64_t)pending, &error));
+        fw_request_free(request);
+    }
+
+    while (pending > 0) {
+        const short events = fw_client_wants_to_write(client) ? POLLIN | POLLOUT : POLLIN;
+        poll(&(struct pollfd){.fd = fw_client_descriptor(client), .events = events}, 1, -1);
+        for (fw_response *response;; pending--) {
+            check(fw_receive(client, 0, &response, &error));
+            if (!response)
+                break;
+            check(fw_response_status(response, &error));
+            sums[fw_response_tag(response)] = *(const float *)fw_response_tensor(response, 0)->data;
+            fw_response_free(response);
+        }
+    }
+    for (int n = 0; n < 3; n++)
+        printf("from an event loop, sum(x) + %d = %g\n", n, sums[n]);
+}
+
 int main(void)
 {
     fw_client *client;
@@ -92,6 +139,8 @@ int main(void)
     blocking_call(client);
     pipelining(client);
     graph_builder(client);
+    shared_memory(client);
+    event_loop(client);
     fw_client_free(client);
     return EXIT_SUCCESS;
 }

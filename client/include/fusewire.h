@@ -88,6 +88,10 @@ fw_request *fw_request_hello(void);
 
 void fw_request_free(fw_request *request);
 
+/* Tensors go in the request's own message up to this many bytes in all, 1 MiB by default, and
+ * after that in chunks. Only a test of the transport needs to change it. */
+void fw_request_limit_inline(fw_request *request, size_t size_bytes);
+
 /* Add an input to an eval or a prepare. A number is weak, like a literal, and giving it another
  * value compiles nothing. */
 void fw_input_tensor(fw_request *request, const char *name, const fw_tensor *tensor);
@@ -103,13 +107,23 @@ void fw_into_response(fw_request *request);
 void fw_into_resident(fw_request *request, const char *resident);
 void fw_into_add(fw_request *request, const char *resident);
 
+/* Or into the data of a tensor of yours, whose dtype and shape it must have. Leave the data alone
+ * until the response has arrived; after a failure it is undefined. */
+void fw_into_tensor(fw_request *request, const fw_tensor *tensor);
+
 /* Clients. */
 
-/* Connects to `address`, such as "unix:/run/fusewire.sock". NULL stands for $FUSEWIRE_ADDRESS or,
- * without that, this user's default socket. On failure `*client` is NULL. */
+/* Connects to `address`, such as "unix:/run/fusewire.sock" or "tcp://127.0.0.1:7070". NULL stands
+ * for $FUSEWIRE_ADDRESS or, without that, this user's default socket. On failure `*client` is NULL.
+ */
 fw_status fw_client_new(const char *address, fw_client **client, fw_error *error);
 
-/* Closes the connection, which cancels the requests in flight. */
+/* The same with an account's token, which TCP needs. NULL stands for $FUSEWIRE_TOKEN, which
+ * fw_client_new uses. */
+fw_status fw_client_new_with_token(const char *address, const char *token, fw_client **client,
+                                   fw_error *error);
+
+/* Closes the connection, which cancels the requests in flight and frees its shared memory. */
 void fw_client_free(fw_client *client);
 
 /* Sends a request and waits for its response, which the caller frees. On failure, the daemon's
@@ -118,18 +132,47 @@ fw_status fw_call(fw_client *client, const fw_request *request, fw_response **re
                   fw_error *error);
 
 /* Sends a request without waiting for its response, which will carry `tag`. On return the request
- * and its tensors' data may be changed or freed. Responses that arrive meanwhile are kept, so no
- * depth of pipeline or size of tensor can deadlock. */
+ * and its inputs' data may be changed or freed, unless that is in shared memory. Responses that
+ * arrive meanwhile are kept, so no depth of pipeline or size of tensor can deadlock. */
 fw_status fw_send(fw_client *client, const fw_request *request, uint64_t tag, fw_error *error);
 
 #define FW_FOREVER (-1)
 
-/* Waits for the response to any request from fw_send; the caller frees it. If `timeout_us` passes
- * first, the status is FW_OK and `*response` is NULL. The status is the connection's: for the
- * request's own, see fw_response_status. Once a connection has failed, so does every later send,
- * and every receive after those of the responses that had already arrived. */
+/* Waits for the response to any request from fw_send or fw_submit; the caller frees it. If
+ * `timeout_us` passes first, the status is FW_OK and `*response` is NULL. The status is the
+ * connection's: for the request's own, see fw_response_status. Once a connection has failed, so
+ * does every later send, and every receive after those of the responses that had already arrived.
+ */
 fw_status fw_receive(fw_client *client, int64_t timeout_us, fw_response **response,
                      fw_error *error);
+
+/* Your own event loop. Watch the descriptor, level-triggered: always for reading, and for writing
+ * while fw_client_wants_to_write. At each event, call fw_receive with a timeout of 0 until it gives
+ * no response. None of these blocks. */
+
+/* It stays the same until fw_client_free. */
+int fw_client_descriptor(const fw_client *client);
+bool fw_client_wants_to_write(const fw_client *client);
+
+/* Queues a request, to go with the others in the next write. The request may be freed at once, but
+ * its tensors' data is in use until the response has arrived. With 1,024 in flight it fails, and
+ * the client stays usable. */
+fw_status fw_submit(fw_client *client, const fw_request *request, uint64_t tag, fw_error *error);
+
+/* Writes as much of the queue as the socket takes. So does fw_receive, when it has no response at
+ * hand. */
+fw_status fw_flush(fw_client *client, fw_error *error);
+
+/* Shared memory, over a Unix socket. A tensor whose data lies in it, at a multiple of 16 bytes, is
+ * passed without a copy whenever that client sends it: as an input, to a put, or to fw_into_tensor.
+ * The data is then in use until the response has arrived. */
+
+/* Gives zeroed data to a tensor whose dtype and shape are set, and returns it for you to fill, or
+ * NULL. It takes about 0.4 ms a MiB, so keep it for many requests. A client may have 256. */
+void *fw_tensor_alloc(fw_client *client, fw_tensor *tensor, fw_error *error);
+
+/* The data is gone afterwards, even if the daemon could not be told. */
+fw_status fw_tensor_free(fw_client *client, fw_tensor *tensor, fw_error *error);
 
 /* Responses. One may outlive its client, and what it returns is valid until it is freed. An index
  * past the count gives NULL. */
@@ -142,9 +185,9 @@ uint64_t fw_response_tag(const fw_response *response);
 /* When its last byte was read, by CLOCK_MONOTONIC: perhaps long before fw_receive returns it. */
 uint64_t fw_response_arrival_ns(const fw_response *response);
 
-/* The outputs of an eval or a prepare, the tensor of a get, or the entries of a list. Data is
- * aligned to 64 bytes, and is NULL where the tensor was only described. The name is that of a
- * listed tensor, or of an output that stayed resident; any other has NULL. */
+/* The outputs of an eval or a prepare, the tensor of a get, or the entries of a list. Data is yours
+ * from fw_into_tensor, or else aligned to 64 bytes. It is NULL where the tensor was only described.
+ * The name is that of a listed tensor, or of an output that stayed resident; any other has NULL. */
 size_t fw_response_tensor_count(const fw_response *response);
 const fw_tensor *fw_response_tensor(const fw_response *response, size_t index);
 const char *fw_response_tensor_name(const fw_response *response, size_t index);

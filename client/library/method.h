@@ -9,6 +9,8 @@
     ROW(GET, "get", true, read_fetched)                \
     ROW(DROP, "drop", false, NULL)                     \
     ROW(LIST, "list", false, read_listing)             \
+    ROW(ALLOC, "alloc", false, read_region)            \
+    ROW(FREE, "free", false, NULL)                     \
     ROW(STATS, "stats", false, read_counters)          \
     ROW(FUNCTIONS, "functions", false, read_functions) \
     ROW(HELLO, "hello", false, read_greeting)

@@ -2,49 +2,18 @@
 
 #include <stdlib.h>
 
-#include "client/library/builder.h"
 #include "client/library/graph.h"
 #include "client/library/tensor.h"
-#include "protocol/limits.h"
-#include "protocol/message.h"
 #include "protocol/pack.h"
-#include "protocol/program.h"
-#include "protocol/tensor.h"
 
 /* The daemon holds a message whole before it reads it, and can pass chunks on as they come. */
 #define MAX_INLINE_BYTES WIRE_CHUNK_BYTES
 
-static const struct {
-    const char *name;
-    bool takes_chunks;
-} methods[] = {
-#define ROW(id, name, chunked, reader) [CALL_##id] = {name, chunked},
-    CLIENT_METHOD_TABLE(ROW)
-#undef ROW
-};
-
-struct input {
-    struct span name;
-    struct literal number; /* LITERAL_NONE for a tensor. */
-    struct wire_tensor tensor;
-};
-
-struct fw_request {
-    struct builder builder;
-    enum client_method method;
-    struct buffer subject; /* The "expr", "graph" or "name" argument, if any, already packed. */
-    struct input *inputs;  /* A put's tensor is its one input. */
-    size_t input_count;
-    size_t inline_bytes;
-    struct buffer targets; /* Packed. */
-    size_t target_count;
-};
-
 static fw_request *new_request(enum client_method method)
 {
-    fw_request *request = calloc(1, sizeof *request);
+    fw_request *request = malloc(sizeof *request);
     if (request)
-        request->method = method;
+        *request = (fw_request){.method = method, .max_inline_bytes = MAX_INLINE_BYTES};
     return request;
 }
 
@@ -54,7 +23,6 @@ void fw_request_free(fw_request *request)
         return;
     arena_free(&request->builder.arena);
     buffer_free(&request->subject);
-    buffer_free(&request->targets);
     free(request);
 }
 
@@ -83,72 +51,93 @@ static bool is_sound(const fw_request *request)
     return request && request->builder.failure.status == FW_OK;
 }
 
-static bool has_program(const fw_request *request)
-{
-    return request->method == CALL_EVAL || request->method == CALL_PREPARE;
-}
-
 static bool accepts(fw_request *request, const char *what)
 {
-    if (is_sound(request) && !has_program(request))
+    if (is_sound(request) && !client_request_has_program(request))
         error_format(&request->builder.failure, FW_INVALID_ARGUMENT, "%s takes no %s",
-                     methods[request->method].name, what);
+                     client_method_name(request->method), what);
     return is_sound(request);
 }
 
 /* Returns NULL after a failure. */
-static struct input *add_input(fw_request *request, const char *name)
+static struct request_input *add_input(fw_request *request, const char *name)
 {
     struct builder *builder = &request->builder;
     const struct span copy = builder_name(builder, name, "a name");
     request->inputs =
         builder_check(builder, arena_grow(&builder->arena, request->inputs, request->input_count,
-                                          sizeof(struct input)));
+                                          sizeof(struct request_input)));
     if (!request->inputs || !is_sound(request))
         return NULL;
     request->inputs[request->input_count].name = copy;
     return &request->inputs[request->input_count++];
 }
 
-static fw_status choose_carrier(fw_request *request, const fw_tensor *tensor,
-                                struct wire_tensor *wire, fw_error *error)
+static fw_status describe(const fw_request *request, const fw_tensor *tensor,
+                          struct wire_tensor *wire, fw_error *error)
 {
     TRY(tensor_to_type(tensor, &wire->type, error));
+    wire->has_type = true;
     if (request->method == CALL_PREPARE)
         return FW_OK;
     wire->data = (struct span){tensor->data, tensor_type_bytes(&wire->type)};
     if (!tensor->data && wire->data.size > 0)
         return error_set(error, FW_INVALID_ARGUMENT, "the data is NULL");
-    const bool fits = wire->data.size <= MAX_INLINE_BYTES - request->inline_bytes;
-    wire->carrier = fits ? CARRIER_DATA : CARRIER_CHUNKED;
-    request->inline_bytes += fits ? wire->data.size : 0;
     return FW_OK;
 }
 
 static void add_tensor(fw_request *request, const char *name, const fw_tensor *tensor)
 {
-    struct input *input = add_input(request, name);
+    struct request_input *input = add_input(request, name);
     fw_error *failure = &request->builder.failure;
-    if (input && choose_carrier(request, tensor, &input->tensor, failure) != FW_OK)
+    if (!input)
+        return;
+    input->tensor.carrier = request->method == CALL_PREPARE ? CARRIER_NONE : CARRIER_DATA;
+    if (describe(request, tensor, &input->tensor, failure) != FW_OK)
         error_prefix(failure, "tensor %s: ", quote(input->name).text);
 }
 
 static void add_number(fw_request *request, const char *name, struct literal number)
 {
-    struct input *input = accepts(request, "inputs") ? add_input(request, name) : NULL;
+    struct request_input *input = accepts(request, "inputs") ? add_input(request, name) : NULL;
     if (input)
         input->number = number;
 }
 
 static void add_target(fw_request *request, struct wire_target target)
 {
-    wire_target_pack(&request->targets, &target);
-    request->target_count++;
+    struct builder *builder = &request->builder;
+    request->targets = builder_check(builder, arena_grow(&builder->arena, request->targets,
+                                                         request->target_count, sizeof target));
+    if (request->targets)
+        request->targets[request->target_count++] = target;
 }
 
-static struct span resident_name(fw_request *request, const char *name)
+static struct wire_tensor resident_tensor(fw_request *request, const char *name)
 {
-    return builder_name(&request->builder, name, "a resident tensor's name");
+    return (struct wire_tensor){
+        .carrier = CARRIER_NAME,
+        .name = builder_name(&request->builder, name, "a resident tensor's name")};
+}
+
+fw_request *client_request_hello(struct span token)
+{
+    fw_request *request = new_request(CALL_HELLO);
+    if (request) {
+        pack_string(&request->subject, "token");
+        pack_text(&request->subject, token);
+    }
+    return request;
+}
+
+fw_request *client_request_with_number(enum client_method method, const char *key, uint64_t number)
+{
+    fw_request *request = new_request(method);
+    if (request) {
+        pack_string(&request->subject, key);
+        pack_unsigned(&request->subject, number);
+    }
+    return request;
 }
 
 fw_request *fw_request_eval(const char *expression)
@@ -217,10 +206,9 @@ void fw_input_tensor(fw_request *request, const char *name, const fw_tensor *ten
 
 void fw_input_resident(fw_request *request, const char *name, const char *resident)
 {
-    struct input *input = accepts(request, "inputs") ? add_input(request, name) : NULL;
+    struct request_input *input = accepts(request, "inputs") ? add_input(request, name) : NULL;
     if (input)
-        input->tensor =
-            (struct wire_tensor){.carrier = CARRIER_NAME, .name = resident_name(request, resident)};
+        input->tensor = resident_tensor(request, resident);
 }
 
 void fw_input_bool(fw_request *request, const char *name, bool value)
@@ -253,89 +241,50 @@ void fw_into_response(fw_request *request)
 void fw_into_resident(fw_request *request, const char *resident)
 {
     if (accepts(request, "into"))
-        add_target(request, (struct wire_target){.name = resident_name(request, resident)});
+        add_target(request, (struct wire_target){.to = resident_tensor(request, resident)});
 }
 
 void fw_into_add(fw_request *request, const char *resident)
 {
     if (accepts(request, "into"))
-        add_target(request, (struct wire_target){resident_name(request, resident), .add = true});
+        add_target(request, (struct wire_target){resident_tensor(request, resident), .add = true});
 }
 
-static void pack_value(const struct input *input, struct outgoing *out)
+void fw_into_tensor(fw_request *request, const fw_tensor *tensor)
 {
-    if (input->number.kind != LITERAL_NONE) {
-        wire_literal_pack(&out->packed, &input->number);
+    if (!accepts(request, "into"))
         return;
-    }
-    wire_tensor_pack(&out->packed, &input->tensor);
-    if (input->tensor.carrier == CARRIER_DATA)
-        outgoing_attach(out, input->tensor.data);
+    struct wire_target target = {0};
+    fw_error *failure = &request->builder.failure;
+    if (describe(request, tensor, &target.to, failure) == FW_OK)
+        add_target(request, target);
+    else
+        error_prefix(failure, "output %zu: ", request->target_count);
 }
 
-static void pack_inputs(const fw_request *request, struct outgoing *out)
+void fw_request_limit_inline(fw_request *request, size_t size_bytes)
 {
-    if (request->method == CALL_PUT) {
-        pack_string(&out->packed, "tensor");
-        pack_value(&request->inputs[0], out);
-        return;
-    }
-    pack_string(&out->packed, "inputs");
-    pack_map(&out->packed, request->input_count);
-    for (size_t i = 0; i < request->input_count; i++) {
-        pack_text(&out->packed, request->inputs[i].name);
-        pack_value(&request->inputs[i], out);
-    }
+    if (request)
+        request->max_inline_bytes = size_bytes;
 }
 
-static void pack_arguments(const fw_request *request, struct outgoing *out)
-{
-    struct buffer *packed = &out->packed;
-    const bool has_inputs = has_program(request) || request->method == CALL_PUT;
-    const bool takes_chunks = methods[request->method].takes_chunks;
-    pack_map(packed,
-             (request->subject.size > 0) + (request->target_count > 0) + takes_chunks + has_inputs);
-    buffer_append(packed, request->subject.bytes, request->subject.size);
-    if (request->target_count > 0) {
-        pack_string(packed, "into");
-        pack_array(packed, request->target_count);
-        buffer_append(packed, request->targets.bytes, request->targets.size);
-    }
-    if (takes_chunks) {
-        pack_string(packed, "chunked");
-        pack_bool(packed, true);
-    }
-    if (has_inputs)
-        pack_inputs(request, out);
-}
-
-static void pack_chunks(const struct input *input, uint32_t id, struct outgoing *out)
-{
-    const struct span data = input->tensor.data;
-    for (size_t done = 0; done < data.size; done += WIRE_CHUNK_BYTES) {
-        const struct span part = {data.bytes + done, MIN(data.size - done, WIRE_CHUNK_BYTES)};
-        wire_chunk_pack(&out->packed,
-                        &(struct wire_chunk){.id = id, .input = input->name, .data = part});
-        outgoing_attach(out, part);
-    }
-}
-
-fw_status client_request_pack(const fw_request *request, uint32_t id, struct outgoing *out,
-                              fw_error *error)
+fw_status client_request_new_response(const fw_request *request, fw_response **response,
+                                      fw_error *error)
 {
     TRY(builder_status(request ? &request->builder : NULL, error));
-    if (request->subject.failed || request->targets.failed)
+    fw_response *made = request->subject.failed ? NULL : malloc(sizeof *made);
+    if (!made)
         return error_no_memory(error);
-    message_pack_request(&out->packed, id, methods[request->method].name);
-    pack_arguments(request, out);
-    for (size_t i = 0; i < request->input_count; i++) {
-        if (request->inputs[i].tensor.carrier == CARRIER_CHUNKED)
-            pack_chunks(&request->inputs[i], id, out);
+    *made = (fw_response){.method = request->method};
+    if (request->target_count > 0)
+        made->destinations = ARENA_NEW(&made->arena, struct span, request->target_count);
+    if (request->target_count > 0 && !made->destinations) {
+        fw_response_free(made);
+        return error_no_memory(error);
     }
+    for (; made->destination_count < request->target_count; made->destination_count++)
+        made->destinations[made->destination_count] =
+            request->targets[made->destination_count].to.data;
+    *response = made;
     return FW_OK;
-}
-
-enum client_method client_request_method(const fw_request *request)
-{
-    return request->method;
 }

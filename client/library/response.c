@@ -7,8 +7,10 @@ void fw_response_free(fw_response *response)
 {
     if (!response)
         return;
-    for (size_t i = 0; i < response->tensor_count; i++)
-        free(response->tensors[i].data);
+    for (size_t i = 0; i < response->tensor_count; i++) {
+        if (!response->tensors[i].is_borrowed)
+            free(response->tensors[i].data);
+    }
     arena_free(&response->arena);
     free(response);
 }

@@ -47,14 +47,31 @@ static fw_status pick_bool(const msgpack_object *map, const char *key, bool *fla
     return FW_OK;
 }
 
-static void fill(fw_response *response, struct response_tensor *entry, struct span data)
+void response_fill(fw_response *response, struct response_tensor *entry, struct span data)
 {
     if (data.size == 0)
         return;
-    if (entry->data)
+    if (entry->data && data.bytes)
         memcpy(entry->data + entry->received_bytes, data.bytes, data.size);
     entry->received_bytes += data.size;
     response->unfilled_count -= entry->received_bytes == entry->size_bytes;
+}
+
+static fw_status find_room(fw_response *response, struct response_tensor *entry, fw_error *error)
+{
+    const size_t index = (size_t)(entry - response->tensors);
+    const struct span given =
+        index < response->destination_count ? response->destinations[index] : (struct span){0};
+    if (given.bytes && given.size != entry->size_bytes)
+        return error_set(error, FW_INTERNAL, "output %zu has %zu bytes, not %zu", index,
+                         entry->size_bytes, given.size);
+    entry->is_borrowed = given.bytes != NULL;
+    entry->tensor.data = entry->data =
+        given.bytes ? (char *)given.bytes : pages_allocate(entry->size_bytes, DATA_ALIGNMENT);
+    if (!entry->data) /* The request fails alone: its chunks are counted and dropped. */
+        error_format(&response->failure, FW_RESOURCE_EXHAUSTED,
+                     "the client has no memory for a tensor of %zu bytes", entry->size_bytes);
+    return FW_OK;
 }
 
 static fw_status read_tensor(fw_response *response, const msgpack_object *value,
@@ -72,12 +89,15 @@ static fw_status read_tensor(fw_response *response, const msgpack_object *value,
         return FW_OK;
 
     entry->size_bytes = tensor_type_bytes(&wire.type);
-    entry->tensor.data = entry->data = pages_allocate(entry->size_bytes, DATA_ALIGNMENT);
-    if (!entry->data) /* The request fails alone: its chunks are counted and dropped. */
-        error_format(&response->failure, FW_RESOURCE_EXHAUSTED,
-                     "the client has no memory for a tensor of %zu bytes", entry->size_bytes);
+    TRY(find_room(response, entry, error));
+    if (wire.carrier == CARRIER_REGION) {
+        entry->received_bytes = entry->size_bytes;
+        return entry->is_borrowed
+                   ? FW_OK
+                   : error_set(error, FW_INTERNAL, "an output is in a region unasked");
+    }
     response->unfilled_count += entry->size_bytes > 0;
-    fill(response, entry, wire.data);
+    response_fill(response, entry, wire.data);
     return FW_OK;
 }
 
@@ -133,6 +153,11 @@ static fw_status read_plan(fw_response *response, const msgpack_object *result, 
         TRY(pick_text(response, &kernels->ptr[i], "source", &kernel->source, error));
     }
     return FW_OK;
+}
+
+static fw_status read_region(fw_response *response, const msgpack_object *result, fw_error *error)
+{
+    return pick_unsigned(result, "region", &response->region, error);
 }
 
 static fw_status read_counters(fw_response *response, const msgpack_object *result, fw_error *error)
@@ -227,16 +252,15 @@ fw_status response_take_reply(fw_response *response, const struct message *reply
     return readers[response->method](response, reply->body, error);
 }
 
-fw_status response_take_chunk(fw_response *response, const struct wire_chunk *chunk,
-                              fw_error *error)
+fw_status response_match_chunk(fw_response *response, const struct wire_chunk *chunk,
+                               struct response_tensor **entry, fw_error *error)
 {
     if (chunk->input.size > 0 || chunk->output >= response->tensor_count)
         return error_set(error, FW_INTERNAL, "a chunk belongs to no output of request %u",
                          chunk->id);
-    struct response_tensor *entry = &response->tensors[chunk->output];
-    if (chunk->data.size > entry->size_bytes - entry->received_bytes)
+    *entry = &response->tensors[chunk->output];
+    if (chunk->data.size > (*entry)->size_bytes - (*entry)->received_bytes)
         return error_set(error, FW_INTERNAL, "a chunk overruns the %zu bytes of output %u",
-                         entry->size_bytes, chunk->output);
-    fill(response, entry, chunk->data);
+                         (*entry)->size_bytes, chunk->output);
     return FW_OK;
 }

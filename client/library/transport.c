@@ -1,21 +1,21 @@
 #include "client/library/transport.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/descriptor.h"
 
 static fw_status no_daemon(const struct address *address, fw_error *error)
 {
     const struct quoted quoted = quote(span_of(address->text));
-    return error_set(error, FW_UNAVAILABLE,
-                     "no daemon is listening on %s; start one with: fusewired%s%s", quoted.text,
-                     address->is_default ? "" : " --listen ",
-                     address->is_default ? "" : quoted.text);
+    return error_set(
+        error, FW_UNAVAILABLE, "no daemon is listening on %s; start one with: fusewired%s%s%s",
+        quoted.text, address->is_default ? "" : " --listen ",
+        address->is_default ? "" : quoted.text, address_is_unix(address) ? "" : " --accounts FILE");
 }
 
 static fw_status socket_failure(const struct transport *transport, const char *action,
@@ -42,16 +42,17 @@ static fw_status choose_address(const char *text, struct address *address, fw_er
 fw_status transport_connect(struct transport *transport, const char *address, fw_error *error)
 {
     struct address *peer = &transport->address;
-    transport->socket = -1;
+    transport->socket = transport->received_descriptor = -1;
     TRY(choose_address(address, peer, error));
     const fw_status directory = address_check_directory(peer, false, error);
     if (directory != FW_OK)
         return directory == FW_UNAVAILABLE ? no_daemon(peer, error) : directory;
 
-    transport->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (transport->socket >= 0 &&
-        TEMP_FAILURE_RETRY(connect(transport->socket, (const struct sockaddr *)&peer->socket,
-                                   sizeof peer->socket)) == 0)
+    transport->socket = socket(peer->socket.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (transport->socket < 0)
+        return socket_failure(transport, "connect to", error);
+    address_tune_socket(peer, transport->socket);
+    if (TEMP_FAILURE_RETRY(connect(transport->socket, &peer->socket.any, peer->socket_bytes)) == 0)
         return FW_OK;
     if (errno == ENOENT || errno == ECONNREFUSED)
         return no_daemon(peer, error);
@@ -60,37 +61,44 @@ fw_status transport_connect(struct transport *transport, const char *address, fw
 
 void transport_close(struct transport *transport)
 {
+    transport_drop_descriptor(transport);
     if (transport->socket >= 0)
         close(transport->socket);
-    transport->socket = -1;
 }
 
-fw_status transport_send(struct transport *transport, struct iovec **pieces, size_t *count,
-                         fw_error *error)
+void transport_shut_down(struct transport *transport)
 {
-    const struct msghdr message = {.msg_iov = *pieces, .msg_iovlen = MIN(*count, IOV_MAX)};
-    const ssize_t sent = sendmsg(transport->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent < 0)
-        return errno == EAGAIN ? FW_OK : socket_failure(transport, "send to", error);
-
-    for (size_t left = (size_t)sent; left > 0;) {
-        struct iovec *piece = *pieces;
-        const size_t step = MIN(left, piece->iov_len);
-        *piece = (struct iovec){(char *)piece->iov_base + step, piece->iov_len - step};
-        left -= step;
-        if (piece->iov_len == 0) {
-            ++*pieces;
-            --*count;
-        }
-    }
-    return FW_OK;
+    shutdown(transport->socket, SHUT_RDWR);
 }
 
-fw_status transport_receive(struct transport *transport, char *bytes, size_t capacity,
+void transport_drop_descriptor(struct transport *transport)
+{
+    if (transport->received_descriptor >= 0)
+        close(transport->received_descriptor);
+    transport->received_descriptor = -1;
+}
+
+fw_status transport_send(struct transport *transport, struct iovec *pieces, size_t count,
+                         size_t *sent, fw_error *error)
+{
+    const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
+    const ssize_t size = sendmsg(transport->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    *sent = (size_t)MAX(size, 0);
+    return size >= 0 || errno == EAGAIN ? FW_OK : socket_failure(transport, "send to", error);
+}
+
+fw_status transport_receive(struct transport *transport, struct iovec *pieces, size_t count,
                             size_t *received, fw_error *error)
 {
-    const ssize_t size = recv(transport->socket, bytes, capacity, MSG_DONTWAIT);
+    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
+    struct descriptor_room room;
+    descriptor_expect(&message, &room);
+    const ssize_t size = recvmsg(transport->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     *received = (size_t)MAX(size, 0);
+    if (size > 0 && descriptor_received(&message) >= 0) {
+        transport_drop_descriptor(transport);
+        transport->received_descriptor = descriptor_received(&message);
+    }
     if (size == 0 || (size < 0 && errno == ECONNRESET))
         return error_set(error, FW_UNAVAILABLE, "the daemon at %s closed the connection",
                          quote(span_of(transport->address.text)).text);
@@ -102,8 +110,7 @@ fw_status transport_wait(struct transport *transport, bool sending, uint64_t dea
 {
     struct pollfd watched = {.fd = transport->socket, .events = POLLIN | (sending ? POLLOUT : 0)};
     const uint64_t now_ns = clock_now_ns();
-    const uint64_t left_ns = deadline_ns - MIN(now_ns, deadline_ns);
-    const struct timespec left = {(time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S)};
+    const struct timespec left = clock_timespec(deadline_ns - MIN(now_ns, deadline_ns));
     if (ppoll(&watched, 1, deadline_ns == TRANSPORT_NO_DEADLINE ? NULL : &left, NULL) < 0 &&
         errno != EINTR)
         return socket_failure(transport, "wait for", error);

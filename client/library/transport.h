@@ -10,6 +10,7 @@
 
 struct transport {
     int socket;
+    int received_descriptor; /* The last that the daemon passed, or -1. */
     struct address address;
 };
 
@@ -17,12 +18,17 @@ struct transport {
 fw_status transport_connect(struct transport *transport, const char *address, fw_error *error);
 void transport_close(struct transport *transport);
 
-/* Sends what the socket has room for, and advances `*pieces` and `*count` past it. */
-fw_status transport_send(struct transport *transport, struct iovec **pieces, size_t *count,
-                         fw_error *error);
+/* Hangs up, but keeps the socket's number, which the caller's event loop may be watching. */
+void transport_shut_down(struct transport *transport);
+
+void transport_drop_descriptor(struct transport *transport);
+
+/* Sends what the socket has room for, which may be nothing. */
+fw_status transport_send(struct transport *transport, struct iovec *pieces, size_t count,
+                         size_t *sent, fw_error *error);
 
 /* Receives what has arrived, which may be nothing. The end of the stream is a failure. */
-fw_status transport_receive(struct transport *transport, char *bytes, size_t capacity,
+fw_status transport_receive(struct transport *transport, struct iovec *pieces, size_t count,
                             size_t *received, fw_error *error);
 
 /* Waits until there is something to receive or, if `sending`, room to send. May return early. */

@@ -19,12 +19,25 @@ struct waker {
     void *context;
 };
 
+/* One step of each of several runs. The steps have the same source. */
 struct launch {
-    const struct step *step;
-    struct module *module;   /* NULL where nothing is compiled. */
-    const void *arguments;   /* From step_bind. Only borrowed until the launch is queued. */
-    const atomic_bool *stop; /* Once true, the step may be skipped or cut short. */
+    const struct step *steps[BATCH_MAX_RUNS];
+    size_t run_count;
+    uint32_t blocks;       /* The most of any step. */
+    struct module *module; /* NULL where nothing is compiled. */
+    void *parameter;       /* As struct step describes. Only borrowed until the launch is queued. */
+    const atomic_bool *stop; /* Once true, the steps may be skipped or cut short. */
+    bool precedes_mark;      /* Unless the launch fails, the next call on the stream is `mark`. */
 };
+
+/* Other threads' launches wait while memory is being pinned: 0.3 ms for this much. */
+#define BACKEND_PIECE_BYTES (8 * MIB)
+
+/* How much of the range lies before the next multiple of BACKEND_PIECE_BYTES. */
+static inline size_t backend_piece_bytes(const void *start, size_t size_bytes)
+{
+    return MIN(size_bytes, BACKEND_PIECE_BYTES - (uintptr_t)start % BACKEND_PIECE_BYTES);
+}
 
 enum mark_state {
     MARK_PENDING,
@@ -44,13 +57,19 @@ struct backend_functions {
                           void **memory, fw_error *error);
     void (*free)(struct backend *backend, void *memory);
 
-    /* Aligned host memory that copies and kernels reach at the same address. Both may wait. Not
-     * needed where `shares_host_memory`. */
+    /* Aligned host memory that copies and kernels reach at the same address. Both may wait. */
     fw_status (*pin)(struct backend *backend, size_t size_bytes, void **memory, fw_error *error);
     void (*unpin)(struct backend *backend, void *memory);
 
-    fw_status (*stream_open)(struct backend *backend, struct waker waker, struct stream **stream,
-                             fw_error *error);
+    /* Pins a piece of memory that is already mapped, for copies that stay within it. Both may wait,
+     * and are NULL where `shares_host_memory`. */
+    fw_status (*pin_piece)(struct backend *backend, void *start, size_t size_bytes,
+                           fw_error *error);
+    void (*unpin_piece)(struct backend *backend, void *start);
+
+    /* An urgent stream's blocks start ahead of those that other streams have waiting. */
+    fw_status (*stream_open)(struct backend *backend, struct waker waker, bool is_urgent,
+                             struct stream **stream, fw_error *error);
     void (*stream_close)(struct stream *stream); /* Waits for its work. */
 
     /* These queue work. Unless `shares_host_memory`, each side of a copy is device or pinned. */
@@ -81,6 +100,7 @@ struct backend {
     const char *name;
     struct device_limits limits;
     size_t default_max_bytes;
+    double batch_cost; /* The most that the runs of one launch should cost together. */
 
     /* All that shapes a binary besides its source and the embedded headers: the compiler's
      * version, its options and the architecture. */

@@ -62,9 +62,14 @@ static struct cache_entry *entry_new(struct cache *cache, struct span key, uint6
     return entry;
 }
 
+uint64_t cache_hash(const struct cache *cache, struct span key)
+{
+    return XXH3_64bits_withSeed(key.bytes, key.size, cache->seed);
+}
+
 enum cache_result cache_acquire(struct cache *cache, struct span key, struct cache_waiter *waiter)
 {
-    const uint64_t hash = XXH3_64bits_withSeed(key.bytes, key.size, cache->seed);
+    const uint64_t hash = cache_hash(cache, key);
     enum cache_result result;
 
     pthread_mutex_lock(&cache->lock);
@@ -130,6 +135,14 @@ bool cache_stop_waiting(struct cache_waiter *waiter)
 static bool is_over_limits(const struct cache *cache)
 {
     return cache->used.entries > cache->limits.entries || cache->used.bytes > cache->limits.bytes;
+}
+
+struct cache_entry *cache_retain(struct cache_entry *entry)
+{
+    pthread_mutex_lock(&entry->cache->lock);
+    entry->references++;
+    pthread_mutex_unlock(&entry->cache->lock);
+    return entry;
 }
 
 void cache_release(struct cache_entry *entry)

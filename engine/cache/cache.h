@@ -11,7 +11,7 @@
 #include "common/error.h"
 #include "common/list.h"
 
-/* The first member of whatever is cached. Only `key` is for its owner to read. */
+/* The first member of whatever is cached. Its users may read `key`, `hash` and `size_bytes`. */
 struct cache_entry {
     struct span key;
     struct cache *cache;
@@ -67,6 +67,8 @@ fw_status cache_init(struct cache *cache, struct cache_limits limits, size_t ent
 /* Every reference must be gone by now. A zeroed cache is ignored. */
 void cache_free(struct cache *cache);
 
+uint64_t cache_hash(const struct cache *cache, struct span key);
+
 /* Sets `waiter->entry`, which is NULL only with CACHE_NO_MEMORY. */
 enum cache_result cache_acquire(struct cache *cache, struct span key, struct cache_waiter *waiter);
 
@@ -77,4 +79,6 @@ void cache_finish(struct cache_entry *entry, size_t size_bytes, const fw_error *
 /* True if the waiter will no longer be notified; false if that is already under way. */
 bool cache_stop_waiting(struct cache_waiter *waiter);
 
+/* For the holder of a reference, which gets another. */
+struct cache_entry *cache_retain(struct cache_entry *entry);
 void cache_release(struct cache_entry *entry); /* NULL is ignored. */

@@ -2,10 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engine/cache/signature.h"
-
 #define MAX_PLANNERS 4
-#define MAX_KEPT_SCRATCH_BYTES (64 * KIB)
 
 struct step_kernel {
     struct cache_waiter waiter;
@@ -130,18 +127,9 @@ void plan_cache_close(struct plan_cache *plans)
 }
 
 enum cache_result plan_cache_get(struct plan_cache *plans, const struct program *program,
-                                 struct buffer *scratch, struct plan_request *request)
+                                 struct span signature, struct plan_request *request)
 {
-    enum cache_result result = CACHE_NO_MEMORY;
-    request->waiter.entry = NULL;
-    scratch->size = 0;
-    signature_append(scratch, program);
-    if (!scratch->failed)
-        result = cache_acquire(&plans->cache, (struct span){scratch->bytes, scratch->size},
-                               &request->waiter);
-    if (scratch->failed || scratch->capacity > MAX_KEPT_SCRATCH_BYTES)
-        buffer_free(scratch);
-
+    const enum cache_result result = cache_acquire(&plans->cache, signature, &request->waiter);
     request->lends_program = result == CACHE_MISS;
     if (request->lends_program) {
         struct cached_plan *cached = (struct cached_plan *)request->waiter.entry;
@@ -163,18 +151,41 @@ void plan_cache_cancel(struct plan_request *request)
         stop_waiting(request);
 }
 
-const struct plan *plan_cache_result(const struct plan_request *request)
+const struct plan *plan_cache_plan(const struct cache_entry *entry)
 {
-    return &((struct cached_plan *)request->waiter.entry)->plan;
+    return &((const struct cached_plan *)entry)->plan;
 }
 
-void plan_cache_release(const struct plan *plan)
+struct cache_entry *plan_cache_entry(const struct plan *plan)
 {
-    cache_release(&CONTAINER_OF(plan, struct cached_plan, plan)->entry);
+    return &CONTAINER_OF(plan, struct cached_plan, plan)->entry;
+}
+
+/* NULL where nothing is compiled. */
+static const struct cache_entry *kernel_of(const struct plan *plan, size_t step)
+{
+    const struct step_kernel *kernels = CONTAINER_OF(plan, struct cached_plan, plan)->kernels;
+    return kernels && step < plan->step_count ? kernels[step].waiter.entry : NULL;
 }
 
 struct module *plan_cache_module(const struct plan *plan, size_t step)
 {
-    const struct step_kernel *kernels = CONTAINER_OF(plan, struct cached_plan, plan)->kernels;
-    return kernels ? kernel_cache_module(kernels[step].waiter.entry) : NULL;
+    const struct cache_entry *kernel = kernel_of(plan, step);
+    return kernel ? kernel_cache_module(kernel) : NULL;
+}
+
+bool plan_cache_same_kernels(const struct plan *a, const struct plan *b)
+{
+    if (a == b)
+        return true;
+    bool same = a->step_count == b->step_count && kernel_of(a, 0);
+    for (size_t step = 0; same && step < a->step_count; step++)
+        same = kernel_of(a, step) == kernel_of(b, step);
+    return same;
+}
+
+uint64_t plan_cache_kernels_hash(const struct plan *plan)
+{
+    const struct cache_entry *first = kernel_of(plan, 0);
+    return (first ? first : plan_cache_entry(plan))->hash;
 }

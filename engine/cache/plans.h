@@ -25,16 +25,21 @@ fw_status plan_cache_open(struct plan_cache *plans, const struct device_limits *
 void plan_cache_close(struct plan_cache *plans);
 
 /* As cache_acquire, but a miss is built here. The program must stay valid until the request ends.
- * `scratch` is the caller's, so that a hit allocates nothing. */
+ */
 enum cache_result plan_cache_get(struct plan_cache *plans, const struct program *program,
-                                 struct buffer *scratch, struct plan_request *request);
+                                 struct span signature, struct plan_request *request);
 
 /* Has a waiting request notified soon, with FW_CANCELLED unless the build has just ended. The build
  * goes on for others. Call it at most once. */
 void plan_cache_cancel(struct plan_request *request);
 
-/* Turns the reference of a request that succeeded into one that plan_cache_release drops. */
-const struct plan *plan_cache_result(const struct plan_request *request);
-void plan_cache_release(const struct plan *plan);
+/* From the entry of a request that succeeded to its plan, and back. */
+const struct plan *plan_cache_plan(const struct cache_entry *entry);
+struct cache_entry *plan_cache_entry(const struct plan *plan);
 
 struct module *plan_cache_module(const struct plan *plan, size_t step);
+
+/* Whether the steps of two plans have the same sources. Where nothing is compiled, only a plan's
+ * own are known to. If so, their hashes are equal. */
+bool plan_cache_same_kernels(const struct plan *a, const struct plan *b);
+uint64_t plan_cache_kernels_hash(const struct plan *plan);

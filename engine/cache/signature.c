@@ -1,6 +1,8 @@
 /* Whatever varies in length comes after its count, so no two programs share a signature. */
 #include "engine/cache/signature.h"
 
+#define MAX_KEPT_SCRATCH_BYTES (64 * KIB)
+
 static void append_word(struct buffer *signature, uint64_t word)
 {
     buffer_append(signature, &word, sizeof word);
@@ -67,7 +69,7 @@ static void append_input(struct buffer *signature, const struct program_input *i
     append_word(signature, input->is_addend ? input->addend_output : UINT64_MAX);
 }
 
-void signature_append(struct buffer *signature, const struct program *program)
+static void append_program(struct buffer *signature, const struct program *program)
 {
     append_word(signature, program->is_graph);
     if (program->is_graph) {
@@ -80,4 +82,13 @@ void signature_append(struct buffer *signature, const struct program *program)
     }
     for (size_t i = 0; i < program->input_count; i++)
         append_input(signature, &program->inputs[i]);
+}
+
+struct span signature_write(struct buffer *scratch, const struct program *program)
+{
+    if (scratch->failed || scratch->capacity > MAX_KEPT_SCRATCH_BYTES)
+        buffer_free(scratch);
+    scratch->size = 0;
+    append_program(scratch, program);
+    return (struct span){scratch->bytes, scratch->failed ? 0 : scratch->size};
 }

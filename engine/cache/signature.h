@@ -1,7 +1,9 @@
-/* A program as one run of bytes: two programs get the same plan if their signatures are equal. */
+/* The bytes that tell one program from another. */
 #pragma once
 
 #include "common/buffer.h"
 #include "common/program.h"
 
-void signature_append(struct buffer *signature, const struct program *program);
+/* Writes over `scratch`, which is the caller's so that nothing need be allocated. The result is
+ * empty when there is no memory. */
+struct span signature_write(struct buffer *scratch, const struct program *program);

@@ -1,7 +1,12 @@
 #include "engine/cache/workers.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
 #include <uv.h>
+
+/* Requests whose kernels are ready must not wait for a processor behind a compile. */
+#define NICENESS 10
 
 fw_status worker_thread_start(pthread_t *thread, void *(*run)(void *context), void *context,
                               fw_error *error)
@@ -35,6 +40,7 @@ static void *run_jobs(void *workers)
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + NICENESS);
 
     for (struct job *job; (job = next_job(workers));)
         job->run(job);

@@ -1,4 +1,4 @@
-/* A fixed set of threads that run jobs in the order they came. */
+/* A fixed set of threads that run jobs in the order they came, at a low priority. */
 #pragma once
 
 #include <pthread.h>

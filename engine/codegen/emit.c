@@ -6,6 +6,9 @@
 /* Beyond the kernel's buffers: the ledger, the partial totals and the counters. */
 #define MOST_SCRATCH_PLACES 3
 
+/* A lone run pays for the whole parameter: on an H100, 0.3 us for each KiB. */
+#define BATCH_ARGUMENT_BYTES (2 * KIB)
+
 static bool is_stored(const struct emitter *e, int buffer)
 {
     if (e->kernel->buffers[buffer].place.kind == PLACE_FAULT)
@@ -40,7 +43,7 @@ static size_t emit_pointers(struct emitter *e, struct place *places, size_t scra
     return count;
 }
 
-static void print_includes(const struct emitter *e, struct buffer *source)
+static void print_includes(const struct emitter *e, const struct step *step, struct buffer *source)
 {
     bool has_denominator = false;
     EACH_VALUE(id)
@@ -50,6 +53,7 @@ static void print_includes(const struct emitter *e, struct buffer *source)
         bool is_used;
     } headers[] = {
         {"kernel", true},
+        {"batch", step->batch_runs > 0},
         {"centered", kernel_has(e->kernel, VALUE_CENTERED_SUM)},
         {"division", has_denominator},
         {"meeting", blocks_meet(e)},
@@ -88,12 +92,34 @@ static void print_constants(const struct schedule *schedule, struct buffer *sour
                           constants[i].value);
 }
 
-static void assemble(const struct emitter *e, struct buffer *source)
+static void print_functions(const struct emitter *e, const struct step *step, struct buffer *source)
+{
+    const char *head = step->cluster_blocks > 1
+                           ? "CLUSTER_KERNEL(BLOCKS, MEMBERS / BLOCKS) " PLAN_KERNEL_NAME
+                           : "KERNEL(TEAMS * MEMBERS, FEWEST_RESIDENT) " PLAN_KERNEL_NAME;
+    if (step->batch_runs == 0) {
+        buffer_printf(source, "%s(KERNEL_ARGUMENT Arguments args)\n{\n%s}\n", head,
+                      e->out.body.bytes);
+        return;
+    }
+    buffer_printf(source, "DEVICE void run(const Arguments &args)\n{\n%s}\n\n", e->out.body.bytes);
+    buffer_printf(source,
+                  "%s(KERNEL_ARGUMENT Batch<Arguments, %u> batch)\n"
+                  "{\n"
+                  "    if (batch.has_work()) {\n"
+                  "        run(batch.own());\n"
+                  "        batch.end();\n"
+                  "    }\n"
+                  "}\n",
+                  head, step->batch_runs);
+}
+
+static void assemble(const struct emitter *e, const struct step *step, struct buffer *source)
 {
     const struct schedule *schedule = e->schedule;
     const bool is_cluster = schedule->cluster_blocks > 1;
     kernel_print(e->kernel, "// ", source);
-    print_includes(e, source);
+    print_includes(e, step, source);
     print_constants(schedule, source);
     buffer_printf(source, "\nusing Index = %s;\n", schedule->is_wide ? "uint64" : "uint32");
     if (is_cluster)
@@ -106,10 +132,7 @@ static void assemble(const struct emitter *e, struct buffer *source)
         buffer_printf(source, "using Scanner = Scan<Threads, STEPS, ROWS, %s>;\n",
                       schedule_row_lanes(schedule) > 1 ? "LANES" : "1");
     buffer_printf(source, "\nstruct Arguments {\n%s};\n\n", e->out.members.bytes);
-    buffer_printf(source, "%s %s(KERNEL_ARGUMENT Arguments args)\n{\n%s}\n",
-                  is_cluster ? "CLUSTER_KERNEL(BLOCKS, MEMBERS / BLOCKS)"
-                             : "KERNEL(TEAMS * MEMBERS, FEWEST_RESIDENT)",
-                  PLAN_KERNEL_NAME, e->out.body.bytes);
+    print_functions(e, step, source);
 }
 
 /* Moves a buffer's bytes, and a NUL, into the arena. */
@@ -121,7 +144,8 @@ static const char *keep(struct buffer *buffer, struct arena *arena)
     return kept;
 }
 
-static bool write_step(struct emitter *e, struct step *step, size_t scratch_at, struct arena *arena)
+static bool write_step(struct emitter *e, struct step *step, struct emit_options options,
+                       struct arena *arena)
 {
     struct place *places =
         ARENA_NEW(arena, struct place, (size_t)e->kernel->buffer_count + MOST_SCRATCH_PLACES);
@@ -129,35 +153,40 @@ static bool write_step(struct emitter *e, struct step *step, size_t scratch_at, 
     if (!places || !e->notes)
         return false;
     step->places = places;
-    step->place_count = emit_pointers(e, places, scratch_at);
+    step->place_count = emit_pointers(e, places, options.scratch_at);
     emit_body(e);
     writer_end_arguments(&e->out);
     if (writer_failed(&e->out))
         return false;
 
+    step->argument_bytes = e->out.arguments.size;
+    step->counter_count = blocks_meet(e) && e->schedule->splits > 1 ? step->blocks : 0;
+    if (options.is_batched)
+        step->batch_runs =
+            (uint32_t)MIN(BATCH_ARGUMENT_BYTES / step->argument_bytes, BATCH_MAX_RUNS);
+
     struct buffer text = {0};
-    assemble(e, &text);
+    assemble(e, step, &text);
     step->source = keep(&text, arena);
     schedule_print(e->schedule, e->kernel, &text);
     step->schedule = keep(&text, arena);
-    step->argument_bytes = e->out.arguments.size;
     step->arguments = keep(&e->out.arguments, arena);
     return step->source && step->schedule && step->arguments;
 }
 
 fw_status emit_step(struct step *step, const struct kernel *kernel, const struct schedule *schedule,
-                    size_t scratch_at, struct arena *arena, fw_error *error)
+                    struct emit_options options, struct arena *arena, fw_error *error)
 {
     *step = (struct step){
         .blocks = (uint32_t)schedule_blocks(schedule),
         .threads = (uint32_t)(schedule->teams * schedule->members / schedule->cluster_blocks),
         .cluster_blocks = (uint32_t)schedule->cluster_blocks,
-        .ledger_at = scratch_at,
+        .ledger_at = options.scratch_at,
         .ledger_bytes = schedule->ledger_bytes,
     };
     struct emitter emitter = {
         .kernel = kernel, .schedule = schedule, .out.is_wide = schedule->is_wide};
-    const bool is_written = write_step(&emitter, step, scratch_at, arena);
+    const bool is_written = write_step(&emitter, step, options, arena);
     writer_free(&emitter.out);
     if (!is_written)
         return error_no_memory(error);

@@ -3,7 +3,11 @@
 
 #include "engine/codegen/schedule.h"
 
-/* The step lives in `arena` and points to the kernel. Blocks that share a row meet at byte
- * `scratch_at` of the workspace. */
+struct emit_options {
+    size_t scratch_at; /* The byte of the workspace where blocks that share a row meet. */
+    bool is_batched;   /* Several runs may share a launch. */
+};
+
+/* The step lives in `arena` and points to the kernel. */
 fw_status emit_step(struct step *step, const struct kernel *kernel, const struct schedule *schedule,
-                    size_t scratch_at, struct arena *arena, fw_error *error);
+                    struct emit_options options, struct arena *arena, fw_error *error);

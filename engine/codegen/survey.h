@@ -6,7 +6,6 @@
 #include "engine/codegen/schedule.h"
 
 #define CACHE_LINE_BYTES 128
-#define SECTOR_BYTES 32
 #define WORD_BYTES 4
 
 /* What a thread may load of a tile. */

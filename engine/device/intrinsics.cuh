@@ -1,4 +1,4 @@
-// Everything that kernels need from the GPU itself, beyond threadIdx.x, blockIdx.x and the math
+// Everything that kernels need from the GPU itself, beyond threadIdx, blockIdx and the math
 // library. Tests replace this one file to run kernels on the host.
 #pragma once
 
@@ -120,6 +120,13 @@ template <int Blocks, int MostWords> struct Courier {
 DEVICE void fence_device()
 {
     __threadfence();
+}
+
+// Stores a word in host memory, after all the writes that this thread has made or seen.
+DEVICE void tell_host(unsigned long long *address, unsigned long long word)
+{
+    __threadfence_system();
+    *(volatile unsigned long long *)address = word;
 }
 
 // Counts one arrival and tells whether it was the last of `expected`, which resets the counter.

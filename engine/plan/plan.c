@@ -6,6 +6,8 @@
 #include "engine/language/language.h"
 #include "engine/plan/passes.h"
 
+#define SMALL_COST_PER_THREAD 64
+
 const struct device_limits plan_h100_limits = {
     .processors = 132,
     .block_threads = 1024,
@@ -69,25 +71,50 @@ static fw_status keep_tables(struct planner *planner)
     return is_kept && plan->checks ? FW_OK : error_no_memory(planner->error);
 }
 
+static void note_reads(struct plan *plan, const struct kernel_buffer *buffer, double size_bytes)
+{
+    if (buffer->place.kind != PLACE_INPUT)
+        return;
+    plan->inputs[buffer->place.at].is_used = true;
+    plan->inputs[buffer->place.at].read_bytes += size_bytes;
+}
+
+static double times_computed(const struct kernel *kernel, const struct value *value)
+{
+    return domain_points(&kernel->domain, domain_context(&kernel->domain, value->axes));
+}
+
 static void note_input_uses(struct plan *plan, const struct kernel *kernel,
                             const struct schedule *schedule)
 {
-    struct access access;
-    for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);) {
-        if (access.buffer->place.kind != PLACE_INPUT)
+    const int passes = schedule->has_one_tile ? 1 : MAX(kernel->pass_count, 1);
+    for (const struct value *value = kernel->values; value < kernel->values + kernel->value_count;
+         value++) {
+        if (value->kind != VALUE_LOAD && value->kind != VALUE_GATHER)
             continue;
-        struct plan_input *input = &plan->inputs[access.buffer->place.at];
-        const double reads =
-            domain_points(&kernel->domain, domain_context(&kernel->domain, access.axes));
-        const bool is_once = input->use == INPUT_UNUSED && reads <= (double)access.buffer->count &&
-                             (kernel->pass_count <= 1 || schedule->has_one_tile);
-        input->use = is_once ? INPUT_READ_ONCE : INPUT_READ_OFTEN;
+        const struct kernel_buffer *buffer = &kernel->buffers[value->buffer];
+        const size_t each_bytes =
+            value->kind == VALUE_GATHER ? SECTOR_BYTES : fw_dtype_size(buffer->dtype);
+        note_reads(plan, buffer, passes * times_computed(kernel, value) * (double)each_bytes);
     }
-    for (int id = 0; id < kernel->value_count; id++) {
-        const struct place *place = &kernel->buffers[kernel->values[id].buffer].place;
-        if (kernel->values[id].kind == VALUE_GATHER && place->kind == PLACE_INPUT)
-            plan->inputs[place->at].use = INPUT_READ_OFTEN;
+}
+
+double plan_small_cost(const struct device_limits *limits)
+{
+    return (double)limits->processors * limits->processor_threads * SMALL_COST_PER_THREAD;
+}
+
+static fw_status estimate_cost(struct planner *planner)
+{
+    for (size_t i = 0; i < planner->kernel_count; i++) {
+        const struct kernel *kernel = planner->kernels[i];
+        const struct domain *domain = &kernel->domain;
+        /* Even a constant has to be stored or summed at each point. */
+        planner->plan->cost += domain_points(domain, kernel->kept.set | kernel->row.set);
+        for (int id = 0; id < kernel->value_count; id++)
+            planner->plan->cost += times_computed(kernel, &kernel->values[id]);
     }
+    return FW_OK;
 }
 
 static fw_status emit_steps(struct planner *planner)
@@ -99,17 +126,27 @@ static fw_status emit_steps(struct planner *planner)
         return error_no_memory(planner->error);
 
     /* What blocks tell each other lasts for one step, so all keep it just past the temporaries. */
-    const size_t scratch_at = plan->workspace_bytes;
+    const struct emit_options options = {
+        .scratch_at = plan->workspace_bytes,
+        .is_batched = plan->cost <= plan_small_cost(planner->limits),
+    };
+    plan->batch_runs = BATCH_MAX_RUNS;
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct kernel *kernel = planner->kernels[i];
+        struct step *step = &plan->steps[i];
         struct schedule schedule;
         TRY(schedule_choose(&schedule, kernel, planner->limits, planner->error));
-        TRY(emit_step(&plan->steps[i], kernel, &schedule, scratch_at, &plan->arena,
-                      planner->error));
-        plan->workspace_bytes = MAX(plan->workspace_bytes,
-                                    scratch_at + schedule.ledger_bytes + schedule.partials_bytes);
-        plan->steps[i].kernel = spell_out_centered_sums(planner, kernel);
-        if (!plan->steps[i].kernel)
+        TRY(emit_step(step, kernel, &schedule, options, &plan->arena, planner->error));
+        plan->workspace_bytes =
+            MAX(plan->workspace_bytes,
+                options.scratch_at + schedule.ledger_bytes + schedule.partials_bytes);
+        plan->batch_runs = MIN(plan->batch_runs, step->batch_runs);
+        /* One call clears a batch's ledgers, and would clear the temporaries between them too. */
+        if (step->ledger_bytes > 0 && options.scratch_at > 0)
+            plan->batch_runs = MIN(plan->batch_runs, 1);
+        plan->counter_count = MAX(plan->counter_count, step->counter_count);
+        step->kernel = spell_out_centered_sums(planner, kernel);
+        if (!step->kernel)
             return error_no_memory(planner->error);
         note_input_uses(plan, kernel, &schedule);
     }
@@ -145,6 +182,7 @@ fw_status plan_build(struct plan *plan, const struct program *program,
         arrange_axes, /* After merging, which needs axes as the tensors have them. */
         share_margins,
         lay_out_workspace,
+        estimate_cost,
         emit_steps,
         total_memory,
         /* clang-format on */

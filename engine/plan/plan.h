@@ -6,6 +6,7 @@
 
 #include "common/arena.h"
 #include "common/program.h"
+#include "engine/device/batch_header.h"
 
 /* Every buffer starts at a multiple of this and is readable up to the next one, so that a vector
  * load which holds one valid element is always safe. */
@@ -16,6 +17,7 @@
 #define PLAN_COUNTERS 8192
 
 #define WARP_THREADS 32
+#define SECTOR_BYTES 32 /* The least that a GPU moves to or from its memory. */
 
 #define PLAN_KERNEL_NAME "fused"
 #define PLAN_MAX_ARGUMENT_BYTES 32764
@@ -50,8 +52,8 @@ static inline bool place_equal(struct place a, struct place b)
     return a.kind == b.kind && a.at == b.at;
 }
 
-/* One launch, on a one-dimensional grid with no dynamic shared memory. The kernel's only parameter
- * is a struct of `argument_bytes`, which step_bind fills. */
+/* One kernel's part in a run: a row of blocks, with no dynamic shared memory. Its arguments are a
+ * struct of `argument_bytes`, which step_bind fills. */
 struct step {
     const struct kernel *kernel; /* What the CPU interprets. */
     const char *schedule;
@@ -59,6 +61,11 @@ struct step {
     uint32_t blocks;
     uint32_t threads;
     uint32_t cluster_blocks; /* How many adjacent blocks run together. The source says so too. */
+    uint32_t counter_count;
+
+    /* With 0, the arguments are the kernel's only parameter. Otherwise that is a batch_header, and
+     * then room for the arguments of this many runs, each of which gets a row of the grid. */
+    uint32_t batch_runs;
 
     /* A part of the workspace that must be zeros at the launch. Blocks leave word there for those
      * after them, so they must also start in order. */
@@ -71,15 +78,22 @@ struct step {
     size_t argument_bytes;
 };
 
-enum input_use {
-    INPUT_UNUSED, /* Also every number. */
-    INPUT_READ_ONCE,
-    INPUT_READ_OFTEN,
-};
+/* Where the arguments of a run start in the kernel's parameter. */
+static inline size_t step_arguments_at(const struct step *step, size_t run)
+{
+    return step->batch_runs > 0 ? sizeof(struct batch_header) + run * step->argument_bytes : 0;
+}
+
+/* How much of the parameter that many runs fill. */
+static inline size_t step_parameter_bytes(const struct step *step, size_t run_count)
+{
+    return step_arguments_at(step, run_count - 1) + step->argument_bytes;
+}
 
 struct plan_input {
     size_t size_bytes;
-    enum input_use use;
+    bool is_used;      /* No number is. */
+    double read_bytes; /* Roughly, counting each time that an element is read. */
     const void
         *table; /* A hidden input's bytes. Without them it is a new random uint64 in each run. */
 };
@@ -103,7 +117,14 @@ struct plan {
     size_t check_count;
     size_t workspace_bytes;
     size_t peak_bytes; /* Inputs, outputs and workspace together. */
+
+    double cost;            /* Roughly, the scalar operations of a run. */
+    uint32_t batch_runs;    /* How many may share its launches; 0 unless it is small. */
+    uint32_t counter_count; /* The most of any step. */
 };
+
+/* The cost up to which launching a plan's kernels takes about as long as running them. */
+double plan_small_cost(const struct device_limits *limits);
 
 /* The plan borrows nothing from the program. After a failure there is nothing to free. */
 fw_status plan_build(struct plan *plan, const struct program *program,

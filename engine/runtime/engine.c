@@ -1,6 +1,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "engine/backend/cpu/host.h"
 #include "engine/runtime/runtime.h"
 
 #define MAX_DISK_BYTES GIB
@@ -80,10 +81,17 @@ fw_status engine_open_on(struct backend *backend, const struct engine_options *o
         options->max_device_bytes > 0 ? options->max_device_bytes : backend->default_max_bytes;
     opened->backend = backend;
     opened->info = (struct engine_info){
-        .device_kind = backend->kind, .device_name = backend->name, .max_device_bytes = max_bytes};
+        .device_kind = backend->kind,
+        .device_name = backend->name,
+        .max_device_bytes = max_bytes,
+        .max_shared_bytes = options->max_shared_bytes > 0 ? options->max_shared_bytes
+                                                          : host_default_max_bytes() / 2,
+    };
     budget_init(&opened->budget, max_bytes);
 
-    const fw_status status = open_caches(opened, options->cache_dir, error);
+    fw_status status = workers_start(&opened->pinner, 1, error);
+    if (status == FW_OK)
+        status = open_caches(opened, options->cache_dir, error);
     if (status == FW_OK)
         *engine = opened;
     else
@@ -106,6 +114,7 @@ fw_status engine_open(const struct engine_options *options, struct engine **engi
 
 void engine_close(struct engine *engine)
 {
+    workers_stop(&engine->pinner);
     if (engine->has_plans)
         plan_cache_close(&engine->plans);
     if (engine->has_kernels)
@@ -129,6 +138,7 @@ struct engine_counters engine_counters(const struct engine *engine)
         .kernels_read_from_disk = engine->kernels.read_from_disk,
         .kernels_launched = engine->kernels_launched,
         .device_bytes_used = engine->budget.used_bytes,
+        .shared_bytes_used = engine->shared_bytes_used,
     };
 }
 
@@ -151,8 +161,12 @@ fw_status engine_check_alive(const struct engine *engine, fw_error *error)
     return FW_OK;
 }
 
-void engine_release_plan(const struct plan *plan)
+fw_status engine_pin(struct engine *engine, size_t size_bytes, void **memory, fw_error *error)
 {
-    if (plan)
-        plan_cache_release(plan);
+    return engine->backend->functions->pin(engine->backend, padded_size(size_bytes), memory, error);
+}
+
+void engine_unpin(struct engine *engine, void *memory)
+{
+    engine->backend->functions->unpin(engine->backend, memory);
 }

@@ -1,7 +1,9 @@
 #include "engine/runtime/lane.h"
 
 #include <stdlib.h>
-#include <uv.h>
+
+#include "common/clock.h"
+#include "engine/cache/signature.h"
 
 /* Spinning notices the end of short work at once. After this long, a timer's millisecond is a small
  * share of the wait. */
@@ -12,6 +14,9 @@
 #define EXPECTANT_NS 200000
 
 #define MAX_SPARE_TASKS 256
+
+/* From here on, copies take long enough to be worth overlapping with the client's other work. */
+#define OVERLAPPED_BYTES (256 * KIB)
 
 static void task_free(struct task *task)
 {
@@ -34,7 +39,8 @@ fw_status lane_open(struct engine *engine, void (*wake)(void *context), void *co
 
     fw_status status = FW_OK;
     for (size_t i = 0; i < LANE_QUEUES && status == FW_OK; i++)
-        status = queue_open(&opened->queues[i], engine, opened->waker, error);
+        status =
+            queue_open(&opened->queues[i], engine, opened->waker, i < LANE_EXPRESS_QUEUES, error);
     if (status == FW_OK)
         *lane = opened;
     else
@@ -49,6 +55,7 @@ void lane_close(struct lane *lane)
     while (!list_is_empty(&lane->spare_tasks))
         task_free(LIST_SHIFT_ITEM(&lane->spare_tasks, struct task, link));
     buffer_free(&lane->signature);
+    recent_plans_clear(&lane->recent);
     free(lane);
 }
 
@@ -64,6 +71,7 @@ static struct task *task_new(struct lane *lane, struct completion completion)
     task->lane = lane;
     task->completion = completion;
     atomic_init(&task->cancelled, false);
+    task->started_ns = 0;
     task->plan = NULL;
     task->holds_claim = false;
     task->error.status = FW_OK;
@@ -75,7 +83,7 @@ static void task_recycle(struct task *task)
     struct lane *lane = task->lane;
     if (lane->spare_count < MAX_SPARE_TASKS) {
         lane->spare_count++;
-        list_append(&lane->spare_tasks, &task->link);
+        list_prepend(&lane->spare_tasks, &task->link);
     } else {
         task_free(task);
     }
@@ -111,10 +119,28 @@ static void on_claim(struct claim *claim, const fw_error *error)
     post(CONTAINER_OF(claim, struct task, claim), error);
 }
 
+static void on_region(struct region_order *order, const fw_error *error)
+{
+    post(CONTAINER_OF(order, struct task, order), error);
+}
+
+const struct plan *lane_find_plan(struct lane *lane, const struct program *program)
+{
+    return recent_plans_find(&lane->recent, &lane->engine->plans,
+                             signature_write(&lane->signature, program));
+}
+
+void lane_release_plan(struct lane *lane, const struct plan *plan)
+{
+    if (plan)
+        recent_plans_release(&lane->recent, plan);
+}
+
 struct task *lane_plan(struct lane *lane, const struct program *program, const struct plan **plan,
                        struct completion completion)
 {
-    struct task *task = task_new(lane, completion);
+    const struct span signature = signature_write(&lane->signature, program);
+    struct task *task = signature.size > 0 ? task_new(lane, completion) : NULL;
     if (!task)
         return NULL;
     task->stage = TASK_PLANNING;
@@ -122,7 +148,7 @@ struct task *lane_plan(struct lane *lane, const struct program *program, const s
     task->request.waiter.notify = on_plan;
 
     const enum cache_result result =
-        plan_cache_get(&lane->engine->plans, program, &lane->signature, &task->request);
+        plan_cache_get(&lane->engine->plans, program, signature, &task->request);
     if (result == CACHE_NO_MEMORY) {
         task_recycle(task);
         return NULL;
@@ -132,13 +158,37 @@ struct task *lane_plan(struct lane *lane, const struct program *program, const s
     return task;
 }
 
-/* A client's tasks follow one another on the stream it is using. Others go where there is least. */
-static struct queue *choose_queue(struct lane *lane, uint32_t client)
+struct task *lane_share(struct lane *lane, size_t size_bytes, struct region **region,
+                        struct completion completion)
 {
-    struct queue *emptiest = &lane->queues[0];
-    for (size_t i = 0; i < LANE_QUEUES; i++) {
-        struct queue *queue = &lane->queues[i];
-        if (queue->task_count > 0 && queue->latest_client == client)
+    struct task *task = task_new(lane, completion);
+    if (!task)
+        return NULL;
+    task->stage = TASK_SHARING;
+    task->order = (struct region_order){
+        .engine = lane->engine,
+        .size_bytes = size_bytes,
+        .region = region,
+        .cancelled = &task->cancelled,
+        .notify = on_region,
+    };
+    region_order_place(&task->order);
+    return task;
+}
+
+/* Light runs go where they can join a batch. A client's other kernels follow one another on the
+ * stream that it is using, and the rest goes where there is least. */
+static struct queue *choose_queue(const struct task *task)
+{
+    struct queue *queues = task->lane->queues;
+    if (task->work.is_light)
+        return &queues[plan_cache_kernels_hash(task->work.plan) % LANE_EXPRESS_QUEUES];
+
+    const bool follows_client = task->work.copied_bytes < OVERLAPPED_BYTES;
+    struct queue *emptiest = &queues[LANE_EXPRESS_QUEUES];
+    for (struct queue *queue = emptiest; queue < queues + LANE_QUEUES; queue++) {
+        if (follows_client && queue->task_count > 0 &&
+            queue->latest_client == task->completion.client)
             return queue;
         if (queue->task_count < emptiest->task_count)
             emptiest = queue;
@@ -161,7 +211,7 @@ static void proceed(struct task *task)
     else if (task->cancelled)
         fail_as_cancelled(task);
     else
-        queue_add(choose_queue(task->lane, task->completion.client), task);
+        queue_add(choose_queue(task), task);
 }
 
 /* Starts a task whose work has been described, or has failed to be. */
@@ -186,28 +236,19 @@ struct task *lane_run(struct lane *lane, const struct plan *plan, const struct o
     return submit(task);
 }
 
-static struct task *transfer(struct lane *lane, struct tensor *tensor, size_t offset_bytes,
-                             void *host, size_t size_bytes, bool is_upload,
-                             struct completion completion)
+struct task *lane_transfer(struct lane *lane, struct transfer transfer,
+                           struct completion completion)
 {
     struct task *task = task_new(lane, completion);
     if (!task)
         return NULL;
-    work_describe_transfer(&task->work, tensor, offset_bytes, host, size_bytes, is_upload,
-                           &task->error);
+    work_describe_transfer(&task->work, &transfer, &task->error);
     return submit(task);
 }
 
-struct task *lane_upload(struct lane *lane, struct tensor *tensor, size_t offset_bytes,
-                         const void *host, size_t size_bytes, struct completion completion)
+uint64_t task_device_ns(const struct task *task)
 {
-    return transfer(lane, tensor, offset_bytes, (void *)host, size_bytes, true, completion);
-}
-
-struct task *lane_download(struct lane *lane, struct tensor *tensor, size_t offset_bytes,
-                           void *host, size_t size_bytes, struct completion completion)
-{
-    return transfer(lane, tensor, offset_bytes, host, size_bytes, false, completion);
+    return task->started_ns > 0 ? task->lane->now_ns - task->started_ns : 0;
 }
 
 void task_cancel(struct task *task)
@@ -225,7 +266,8 @@ void task_cancel(struct task *task)
         queue_remove(task->queue, task);
         fail_as_cancelled(task);
         break;
-    case TASK_STARTED: /* Its queue and its stream watch the flag. */
+    case TASK_SHARING: /* Whoever has these two watches the flag. */
+    case TASK_STARTED:
     case TASK_FINISHED:
         break;
     }
@@ -244,10 +286,10 @@ static void read_inbox(struct lane *lane)
 
     while (!list_is_empty(&tasks)) {
         struct task *task = LIST_SHIFT_ITEM(&tasks, struct task, link);
-        if (task->stage == TASK_PLANNING)
-            finish(task);
-        else
+        if (task->stage == TASK_CLAIMING)
             proceed(task);
+        else
+            finish(task);
     }
 }
 
@@ -255,10 +297,12 @@ static void complete(struct task *task)
 {
     struct engine *engine = task->lane->engine;
     const bool succeeded = engine_observe(engine, task->error.status) == FW_OK;
-    if (task->plan && succeeded)
-        *task->plan = plan_cache_result(&task->request);
-    else if (task->plan)
+    if (task->plan && succeeded) {
+        *task->plan = plan_cache_plan(task->request.waiter.entry);
+        recent_plans_add(&task->lane->recent, *task->plan);
+    } else if (task->plan) {
         cache_release(task->request.waiter.entry);
+    }
 
     const size_t kept_bytes = succeeded ? task->work.kept_bytes : 0;
     const size_t freed_bytes = task->holds_claim ? task->claim.size_bytes - kept_bytes : 0;
@@ -294,10 +338,9 @@ static enum lane_state state_after_poll(struct lane *lane, bool progressed)
     if (lane->engine->backend->streams_wake)
         return has_more ? LANE_BUSY : LANE_IDLE;
 
-    const uint64_t now_ns = uv_hrtime();
     if (progressed)
-        lane->progress_ns = now_ns;
-    const uint64_t quiet_ns = now_ns - lane->progress_ns;
+        lane->progress_ns = lane->now_ns;
+    const uint64_t quiet_ns = lane->now_ns - lane->progress_ns;
     if (!has_more && !is_running)
         return quiet_ns < EXPECTANT_NS ? LANE_EXPECTANT : LANE_IDLE;
     return has_more || quiet_ns < BUSY_NS ? LANE_BUSY : LANE_PATIENT;
@@ -309,6 +352,7 @@ enum lane_state lane_poll(struct lane *lane)
     read_inbox(lane);
     for (size_t i = 0; i < LANE_QUEUES; i++)
         progressed |= queue_collect(&lane->queues[i], &lane->finished);
+    lane->now_ns = clock_now_ns();
     complete_finished(lane);
     for (size_t i = 0; i < LANE_QUEUES; i++)
         progressed |= queue_send(&lane->queues[i]);

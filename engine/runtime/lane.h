@@ -1,15 +1,20 @@
 #pragma once
 
+#include "engine/cache/recent.h"
 #include "engine/runtime/queue.h"
 
-#define LANE_QUEUES 4
+/* Light runs have queues of their own, so that they never wait behind a long kernel or a copy. */
+#define LANE_EXPRESS_QUEUES 2
+#define LANE_QUEUES (LANE_EXPRESS_QUEUES + 4)
 
 struct lane {
     struct engine *engine;
     struct waker waker;
-    struct queue queues[LANE_QUEUES];
-    uint64_t progress_ns; /* When a queue last got anywhere. */
+    struct queue queues[LANE_QUEUES]; /* The express ones first. */
+    uint64_t progress_ns;             /* When a queue last got anywhere. */
+    uint64_t now_ns;                  /* When the last poll had collected what had ended. */
     struct buffer signature;
+    struct recent_plans recent;
 
     struct list finished;
     struct list spare_tasks;

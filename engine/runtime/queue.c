@@ -1,73 +1,62 @@
 #include "engine/runtime/queue.h"
 
-#include <stdalign.h>
+#include "common/clock.h"
 
-/* Large host data goes through pinned slices: one is filled while the others are on the bus. */
+/* Large host data that is not pinned goes through slices that are: one is filled while the others
+ * are on the bus. */
 #define SLICE_BYTES (512 * KIB)
 #define STAGING_BYTES (3 * SLICE_BYTES)
-#define MAPPED_BYTES (4 * WORK_MAX_MAPPED_BYTES)
+#define MAPPED_BYTES (2 * ROOM_MAPPED_BYTES)
 
-/* A launch blocks once about a thousand are outstanding on its stream. With STREAM_MAX_MARKS, this
- * keeps well below that. */
-#define COMMANDS_PER_MARK 8
+/* A launch blocks once about a thousand commands are outstanding on its stream. */
+#define MOST_COMMANDS_PER_MARK 8
 
 #define COUNTERS_BYTES (PLAN_COUNTERS * sizeof(uint32_t))
+#define MIRROR_AT (COUNTERS_BYTES + ROOM_WORKSPACE_BYTES)
 
 static const struct backend_functions *functions_of(const struct queue *queue)
 {
     return queue->engine->backend->functions;
 }
 
-/* What spares a small run every allocation and copy call, where those are costly. */
-static fw_status open_buffers(struct queue *queue, fw_error *error)
-{
-    struct backend *backend = queue->engine->backend;
-    void *memory;
-    TRY(backend->functions->pin(backend, STAGING_BYTES + MAPPED_BYTES, &memory, error));
-    queue->staging = (struct ring){.memory = memory, .capacity = STAGING_BYTES};
-    queue->mapped =
-        (struct ring){.memory = (char *)memory + STAGING_BYTES, .capacity = MAPPED_BYTES};
-
-    TRY(backend->functions->allocate(backend, queue->stream, WORK_STREAM_WORKSPACE_BYTES, &memory,
-                                     error));
-    queue->workspace = memory;
-    return FW_OK;
-}
-
 fw_status queue_open(struct queue *queue, struct engine *engine, struct waker waker,
-                     fw_error *error)
+                     bool is_express, fw_error *error)
 {
     struct backend *backend = engine->backend;
     queue->engine = engine;
-    list_init(&queue->unsent);
-    TRY(backend->functions->stream_open(backend, waker, &queue->stream, error));
+    list_init(&queue->waiting);
+    list_init(&queue->started);
+    TRY(backend->functions->stream_open(backend, waker, is_express, &queue->stream, error));
 
-    void *counters;
-    TRY(backend->functions->allocate(backend, queue->stream, COUNTERS_BYTES, &counters, error));
-    queue->counters = counters;
-    TRY(backend->functions->zero(queue->stream, counters, COUNTERS_BYTES, error));
-    return backend->shares_host_memory ? FW_OK : open_buffers(queue, error);
+    const size_t staging_bytes = is_express || backend->shares_host_memory ? 0 : STAGING_BYTES;
+    void *memory;
+    TRY(engine_pin(engine, MAPPED_BYTES + staging_bytes, &memory, error));
+    queue->mapped = (struct ring){.memory = memory, .capacity = MAPPED_BYTES};
+    queue->staging =
+        (struct ring){.memory = (char *)memory + MAPPED_BYTES, .capacity = staging_bytes};
+
+    TRY(backend->functions->allocate(backend, queue->stream, MIRROR_AT + ROOM_MAPPED_BYTES, &memory,
+                                     error));
+    queue->device_memory = memory;
+    return backend->functions->zero(queue->stream, memory, COUNTERS_BYTES, error);
 }
 
 void queue_close(struct queue *queue)
 {
     if (!queue->stream)
         return;
-    struct backend *backend = queue->engine->backend;
-    backend->functions->stream_close(queue->stream);
-    if (queue->counters)
-        backend->functions->free(backend, queue->counters);
-    if (queue->workspace)
-        backend->functions->free(backend, queue->workspace);
-    if (queue->staging.memory)
-        backend->functions->unpin(backend, queue->staging.memory);
+    functions_of(queue)->stream_close(queue->stream);
+    if (queue->device_memory)
+        functions_of(queue)->free(queue->engine->backend, queue->device_memory);
+    if (queue->mapped.memory)
+        engine_unpin(queue->engine, queue->mapped.memory);
 }
 
 void queue_add(struct queue *queue, struct task *task)
 {
     task->stage = TASK_QUEUED;
     task->queue = queue;
-    list_append(&queue->unsent, &task->link);
+    list_append(&queue->waiting, &task->link);
     queue->task_count++;
     queue->latest_client = task->completion.client;
 }
@@ -89,31 +78,71 @@ static struct checkpoint *next_checkpoint(struct queue *queue)
     return &queue->checkpoints[queue->marks_set % STREAM_MAX_MARKS];
 }
 
-static void set_mark(struct queue *queue, struct task *task, bool ends_task)
+static void set_mark(struct queue *queue, bool ends_tasks)
 {
     struct checkpoint *checkpoint = next_checkpoint(queue);
-    checkpoint->task = task;
-    checkpoint->ends_task = ends_task;
+    checkpoint->task_count = queue->started_count;
+    checkpoint->ends_tasks = ends_tasks;
     checkpoint->staging_taken = queue->staging.taken;
     checkpoint->mapped_taken = queue->mapped.taken;
     functions_of(queue)->mark(queue->stream);
     queue->marks_set++;
     queue->unmarked_commands = 0;
     queue->unmarked_bytes = 0;
+    if (ends_tasks)
+        queue->started_count = 0;
 }
 
-/* The functions that send a part of a task are false if there is no room for it yet. */
-
-static bool start(struct queue *queue, struct task *task)
+/* Nothing more of it is sent. */
+static void fail_batch(struct batch *batch, const fw_error *error)
 {
-    char *mapped = NULL;
-    if (task->work.mapped_bytes > 0 &&
-        !(mapped = ring_take(&queue->mapped, task->work.mapped_bytes)))
+    for (; batch->count > 0; batch->count--)
+        task_fail(batch->tasks[batch->count - 1], error);
+}
+
+static void place_batch(struct queue *queue, char *mapped)
+{
+    struct batch *batch = &queue->batch;
+    struct room room = {
+        .mapped = mapped,
+        .mirror = queue->device_memory + MIRROR_AT,
+        .workspace = queue->device_memory + COUNTERS_BYTES,
+        .counters = (uint32_t *)queue->device_memory,
+    };
+    const uint64_t now_ns = clock_now_ns();
+    queue->started_count = batch->count;
+    batch->count = 0;
+    for (size_t i = 0; i < queue->started_count; i++) {
+        struct task *task = batch->tasks[i];
+        task->stage = TASK_STARTED;
+        task->started_ns = now_ns;
+        list_remove(&task->link);
+        list_append(&queue->started, &task->link);
+        if (work_place(&task->work, queue->engine, queue->stream, &room, &task->error) == FW_OK)
+            batch->tasks[batch->count++] = task;
+    }
+}
+
+/* The functions that send a part of a batch are false if there is no room for it yet. */
+
+static bool start_batch(struct queue *queue)
+{
+    struct batch *batch = &queue->batch;
+    if (list_is_empty(&queue->started))
+        ring_rewind(&queue->mapped);
+    batch_gather(batch, &queue->waiting, queue->engine->backend);
+    char *mapped = ring_take(&queue->mapped, batch->mapped_bytes);
+    if (!mapped)
         return false;
-    task->stage = TASK_STARTED;
     queue->position = 0;
     queue->sent_bytes = 0;
-    work_place(&task->work, queue->engine, queue->stream, mapped, queue->workspace, &task->error);
+    place_batch(queue, mapped);
+
+    fw_error error;
+    if (batch->needs_mirror &&
+        functions_of(queue)->copy(queue->stream, queue->device_memory + MIRROR_AT, mapped,
+                                  batch->mapped_bytes, &error) != FW_OK)
+        fail_batch(batch, &error);
     return true;
 }
 
@@ -126,7 +155,6 @@ static char *stage(struct queue *queue, char *host, size_t size_bytes, bool is_u
     if (!slice)
         return NULL;
 
-    queue->unmarked_bytes += size_bytes;
     if (is_upload) {
         memcpy(slice, host, size_bytes);
         queue->copied_bytes += size_bytes;
@@ -139,63 +167,31 @@ static char *stage(struct queue *queue, char *host, size_t size_bytes, bool is_u
     return slice;
 }
 
-static bool send_copy(struct queue *queue, struct task *task, size_t index)
+static bool send_copy(struct queue *queue, const struct work *work, size_t index)
 {
-    const struct binding *binding = &task->work.bindings[index];
-    const bool is_upload = index < task->work.input_count;
-    char *device = (char *)task->work.addresses[index] + queue->sent_bytes;
+    const struct binding *binding = &work->bindings[index];
+    const bool is_upload = index < work->input_count;
+    char *device = (char *)work->addresses[index] + queue->sent_bytes;
     char *host = binding->host + queue->sent_bytes;
-    size_t size_bytes = binding->size_bytes - queue->sent_bytes;
+    size_t size_bytes = backend_piece_bytes(host, binding->size_bytes - queue->sent_bytes);
 
-    if (!queue->engine->backend->shares_host_memory) {
+    if (!binding->is_pinned && !queue->engine->backend->shares_host_memory) {
         size_bytes = MIN(size_bytes, SLICE_BYTES);
         host = stage(queue, host, size_bytes, is_upload);
         if (!host)
             return false;
     }
-    functions_of(queue)->copy(queue->stream, is_upload ? device : host, is_upload ? host : device,
-                              size_bytes, &task->error);
+    fw_error error;
+    if (functions_of(queue)->copy(queue->stream, is_upload ? device : host,
+                                  is_upload ? host : device, size_bytes, &error) != FW_OK)
+        fail_batch(&queue->batch, &error);
     queue->unmarked_commands++;
+    queue->unmarked_bytes += size_bytes;
     queue->sent_bytes += size_bytes;
     if (queue->sent_bytes == binding->size_bytes) {
         queue->sent_bytes = 0;
         queue->position++;
     }
-    return true;
-}
-
-static fw_status clear_ledger(struct queue *queue, struct task *task, const struct step *step)
-{
-    if (step->ledger_bytes == 0)
-        return FW_OK;
-    queue->unmarked_commands++;
-    return functions_of(queue)->zero(queue->stream, (char *)task->work.workspace + step->ledger_at,
-                                     step->ledger_bytes, &task->error);
-}
-
-static bool send_step(struct queue *queue, struct task *task, size_t index)
-{
-    const struct work *work = &task->work;
-    alignas(max_align_t) char arguments[PLAN_MAX_ARGUMENT_BYTES];
-    const struct launch launch = {
-        .step = &work->plan->steps[index],
-        .module = plan_cache_module(work->plan, index),
-        .arguments = arguments,
-        .stop = &task->cancelled,
-    };
-    const struct plan_memory memory = {
-        .inputs = work->addresses,
-        .outputs = work->addresses + work->input_count,
-        .workspace = work->workspace,
-        .counters = queue->counters,
-        .fault = work_fault(work),
-    };
-    step_bind(launch.step, &memory, arguments);
-    if (clear_ledger(queue, task, launch.step) == FW_OK &&
-        functions_of(queue)->launch(queue->stream, &launch, &task->error) == FW_OK)
-        queue->engine->kernels_launched++;
-    queue->unmarked_commands++;
-    queue->position++;
     return true;
 }
 
@@ -210,9 +206,13 @@ static size_t binding_at(const struct queue *queue, const struct work *work)
     return queue->position - (queue->position < work->input_count ? 0 : work->step_count);
 }
 
-/* Moves past the buffers that need no copy. False if nothing is left to send. */
-static bool seek_command(struct queue *queue, const struct work *work)
+/* Moves past the buffers that need no copy. False if nothing is left to send. Only a task that is
+ * alone has copies, so the first speaks for the batch. */
+static bool seek_command(struct queue *queue)
 {
+    if (queue->batch.count == 0)
+        return false;
+    const struct work *work = &queue->batch.tasks[0]->work;
     for (; queue->position < work->binding_count + work->step_count; queue->position++) {
         if (is_at_step(queue, work) ||
             work->bindings[binding_at(queue, work)].route == ROUTE_COPIED)
@@ -221,66 +221,86 @@ static bool seek_command(struct queue *queue, const struct work *work)
     return false;
 }
 
-static bool send_part(struct queue *queue, struct task *task)
+static bool send_step(struct queue *queue, size_t index)
 {
-    if (task->error.status != FW_OK)
-        return true;
-    if (task->cancelled) {
-        error_format(&task->error, FW_CANCELLED, "cancelled while it ran");
+    fw_error error;
+    queue->position++;
+    queue->unmarked_commands++;
+    if (batch_launch(&queue->batch, index, !seek_command(queue), queue->engine, queue->stream,
+                     &error) != FW_OK)
+        fail_batch(&queue->batch, &error);
+    return true;
+}
+
+static bool send_part(struct queue *queue)
+{
+    if (queue->started_count == 0)
+        return start_batch(queue);
+    const struct task *first = queue->batch.tasks[0];
+    /* A mark that failed has given its own error to every task. */
+    if (first->error.status != FW_OK || batch_is_cancelled(&queue->batch)) {
+        fw_error error;
+        error_format(&error, FW_CANCELLED, "cancelled while it ran");
+        fail_batch(&queue->batch, &error);
         return true;
     }
-    if (task->stage == TASK_QUEUED)
-        return start(queue, task);
-    if (is_at_step(queue, &task->work))
-        return send_step(queue, task, queue->position - task->work.input_count);
-    return send_copy(queue, task, binding_at(queue, &task->work));
+    if (is_at_step(queue, &first->work))
+        return send_step(queue, queue->position - first->work.input_count);
+    return send_copy(queue, &first->work, binding_at(queue, &first->work));
 }
 
 static bool needs_mark(struct queue *queue)
 {
     return next_checkpoint(queue)->download.size_bytes > 0 ||
-           queue->unmarked_bytes >= SLICE_BYTES || queue->unmarked_commands >= COMMANDS_PER_MARK;
+           queue->unmarked_bytes >= SLICE_BYTES ||
+           queue->unmarked_commands >= MOST_COMMANDS_PER_MARK;
 }
 
 bool queue_send(struct queue *queue)
 {
     const size_t marks_before = queue->marks_set;
-    while (!list_is_empty(&queue->unsent) &&
+    while ((queue->started_count > 0 || !list_is_empty(&queue->waiting)) &&
            queue->marks_set - queue->marks_passed < STREAM_MAX_MARKS) {
-        struct task *task = LIST_FIRST_ITEM(&queue->unsent, struct task, link);
-        if (!send_part(queue, task)) {
+        if (!send_part(queue)) {
             if (queue->unmarked_commands > 0) /* Or their slices would never come back. */
-                set_mark(queue, task, false);
+                set_mark(queue, false);
             break;
         }
-        const bool all_sent = task->error.status != FW_OK || !seek_command(queue, &task->work);
-        if (all_sent)
-            list_remove(&task->link);
+        const bool all_sent = !seek_command(queue);
         if (all_sent || needs_mark(queue))
-            set_mark(queue, task, all_sent);
+            set_mark(queue, all_sent);
     }
     return queue->marks_set != marks_before;
 }
 
+static void fail_started(struct queue *queue, size_t count, const fw_error *error)
+{
+    engine_observe(queue->engine, error->status);
+    for (struct list *link = queue->started.next; count-- > 0; link = link->next)
+        task_fail(CONTAINER_OF(link, struct task, link), error);
+}
+
 static void pass(struct queue *queue, struct checkpoint *checkpoint, struct list *finished)
 {
-    struct task *task = checkpoint->task;
-    const bool succeeding = task->error.status == FW_OK;
-    if (succeeding && checkpoint->download.size_bytes > 0) {
+    const struct task *first = LIST_FIRST_ITEM(&queue->started, struct task, link);
+    if (first->error.status == FW_OK && checkpoint->download.size_bytes > 0) {
         memcpy(checkpoint->download.to, checkpoint->download.from, checkpoint->download.size_bytes);
         queue->copied_bytes += checkpoint->download.size_bytes;
     }
     checkpoint->download.size_bytes = 0;
     queue->staging.returned = checkpoint->staging_taken;
-    if (!checkpoint->ends_task)
+    if (!checkpoint->ends_tasks)
         return;
 
-    if (succeeding)
-        work_deliver(&task->work, &task->error);
+    for (size_t i = 0; i < checkpoint->task_count; i++) {
+        struct task *task = LIST_SHIFT_ITEM(&queue->started, struct task, link);
+        if (task->error.status == FW_OK)
+            work_deliver(&task->work, &task->error);
+        task->stage = TASK_FINISHED;
+        list_append(finished, &task->link);
+    }
     queue->mapped.returned = checkpoint->mapped_taken;
-    queue->task_count--;
-    task->stage = TASK_FINISHED;
-    list_append(finished, &task->link);
+    queue->task_count -= checkpoint->task_count;
 }
 
 bool queue_collect(struct queue *queue, struct list *finished)
@@ -294,10 +314,8 @@ bool queue_collect(struct queue *queue, struct list *finished)
             break;
         struct checkpoint *checkpoint =
             &queue->checkpoints[queue->marks_passed++ % STREAM_MAX_MARKS];
-        if (state == MARK_FAILED) {
-            engine_observe(queue->engine, error.status);
-            task_fail(checkpoint->task, &error);
-        }
+        if (state == MARK_FAILED)
+            fail_started(queue, checkpoint->task_count, &error);
         pass(queue, checkpoint, finished);
     }
     return queue->marks_passed != marks_before;

@@ -1,15 +1,15 @@
-/* Feeds tasks to one stream, each in one stretch and in order, and learns when they end.
+/* Feeds tasks to one stream, a batch at a time and each in one stretch, and learns when they end.
  *
  * It never waits: it sends what it has room for, and marks tell it when there is more. */
 #pragma once
 
+#include "engine/runtime/batch.h"
 #include "engine/runtime/ring.h"
-#include "engine/runtime/task.h"
 
 /* What to do when a mark passes. */
 struct checkpoint {
-    struct task *task;
-    bool ends_task;
+    size_t task_count; /* It concerns this many, the oldest that have started. */
+    bool ends_tasks;
     size_t staging_taken;
     size_t mapped_taken;
     struct {
@@ -22,17 +22,19 @@ struct checkpoint {
 struct queue {
     struct engine *engine;
     struct stream *stream;
-    uint32_t *counters;
-    void *workspace;
-    struct ring staging;
+    char *device_memory; /* The counters, the workspace and the mirror. */
     struct ring mapped;
+    struct ring staging;
 
     size_t task_count;
     uint32_t latest_client;
+    struct list waiting;
+    struct list started;
 
-    struct list unsent; /* Only the first may be partly sent. */
-    size_t position;    /* Counts through its inputs, steps and outputs. */
-    size_t sent_bytes;  /* Of the buffer at that position. */
+    struct batch batch;   /* What is being sent, less any task that could not be placed. */
+    size_t started_count; /* With those tasks; 0 between batches. */
+    size_t position;      /* Counts through its inputs, steps and outputs. */
+    size_t sent_bytes;    /* Of the buffer at that position. */
     size_t unmarked_commands;
     size_t unmarked_bytes;
 
@@ -43,9 +45,10 @@ struct queue {
     size_t copied_bytes; /* By the lane's thread, since its poll began. */
 };
 
-/* The queue starts zeroed, and is closed even if this fails. */
+/* The queue starts zeroed, and is closed even if this fails. An express one takes only light runs.
+ */
 fw_status queue_open(struct queue *queue, struct engine *engine, struct waker waker,
-                     fw_error *error);
+                     bool is_express, fw_error *error);
 void queue_close(struct queue *queue);
 
 void queue_add(struct queue *queue, struct task *task);

@@ -15,6 +15,12 @@ struct ring {
     size_t returned;
 };
 
+/* With nothing out, starts again at the beginning, where the memory is still in the caches. */
+static inline void ring_rewind(struct ring *ring)
+{
+    ring->taken = ring->returned = 0;
+}
+
 /* NULL if there is no room yet. An empty ring always has room for half its capacity. */
 static inline char *ring_take(struct ring *ring, size_t size_bytes)
 {

@@ -19,8 +19,12 @@ struct engine {
     struct kernel_cache kernels;
     struct plan_cache plans;
 
-    _Atomic uint64_t kernels_launched;
+    struct workers pinner;
+    atomic_size_t shared_bytes_used; /* Only the pinner changes it. */
+
     atomic_bool lost;
+    char apart[64]; /* Every lane reads `lost` all the time, so it shares no line with the count. */
+    _Atomic uint64_t kernels_launched;
 };
 
 struct tensor {

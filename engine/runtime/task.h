@@ -1,11 +1,13 @@
-/* A task's life: perhaps a wait for its plan or for memory, perhaps a turn on a queue, and then its
- * completion. Only its lane's thread touches it, except to end a wait. */
+/* A task's life: perhaps a wait for its plan, its region or memory, perhaps a turn on a queue, and
+ * then its completion. Only its lane's thread touches it, except to end a wait. */
 #pragma once
 
+#include "engine/runtime/region.h"
 #include "engine/runtime/work.h"
 
 enum task_stage {
     TASK_PLANNING,
+    TASK_SHARING,
     TASK_CLAIMING,
     TASK_QUEUED, /* On a queue, with nothing sent to the device yet. */
     TASK_STARTED,
@@ -18,9 +20,11 @@ struct task {
     struct completion completion;
     enum task_stage stage;
     atomic_bool cancelled;
+    uint64_t started_ns; /* With the device; 0 until then. */
 
     struct plan_request request;
     const struct plan **plan; /* NULL unless this task finds a plan. */
+    struct region_order order;
 
     struct claim claim;
     bool holds_claim;

@@ -3,9 +3,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/runtime/ring.h"
+
 /* A kernel reaches across the bus a few bytes at a time, so beyond this a copy is worth its call.
  */
 #define MAX_MAPPED_BUFFER_BYTES (64 * KIB)
+#define MAX_MAPPED_READ_BYTES (2 * MAX_MAPPED_BUFFER_BYTES)
+
+/* Leaves room for padding and for a fault. */
+#define MAX_MAPPED_RUN_BYTES (ROOM_MAPPED_BYTES / 2)
 
 static fw_status reserve_bindings(struct work *work, size_t count, fw_error *error)
 {
@@ -20,11 +26,9 @@ static fw_status reserve_bindings(struct work *work, size_t count, fw_error *err
     return FW_OK;
 }
 
-static void add_binding(struct work *work, enum route route, void *host, size_t size_bytes,
-                        void *address)
+static void add_binding(struct work *work, struct binding binding, void *address)
 {
-    work->bindings[work->binding_count] =
-        (struct binding){.route = route, .host = host, .size_bytes = size_bytes};
+    work->bindings[work->binding_count] = binding;
     work->addresses[work->binding_count++] = address;
 }
 
@@ -35,50 +39,60 @@ static void claim(struct work *work, size_t size_bytes)
         work->claim_bytes = SIZE_MAX;
 }
 
-enum access {
-    ACCESS_READ_ONCE,
-    ACCESS_READ_OFTEN,
-    ACCESS_WRITE,
-};
-
-static enum route choose_route(const struct work *work, const struct backend *backend,
-                               const void *host, size_t size_bytes, enum access access)
+static size_t mapped_size(const struct binding *binding)
 {
-    if (backend->shares_host_memory) {
-        /* Kernels may read the padding after a buffer, but never write it. */
-        const bool aligned = (uintptr_t)host % PLAN_BUFFER_ALIGNMENT == 0;
-        const bool padded = access == ACCESS_WRITE || padded_size(size_bytes) == size_bytes;
-        return aligned && padded ? ROUTE_NONE : ROUTE_COPIED;
-    }
-    const bool small = size_bytes <= MAX_MAPPED_BUFFER_BYTES &&
-                       work->mapped_bytes + size_bytes <= WORK_MAX_MAPPED_BYTES;
-    return small && access != ACCESS_READ_OFTEN ? ROUTE_MAPPED : ROUTE_COPIED;
+    return ROUND_UP(binding->size_bytes, RING_ALIGNMENT);
 }
 
-static void bind_host(struct work *work, const struct backend *backend, void *host,
-                      size_t size_bytes, enum access access)
+static bool is_in_room(const struct binding *binding)
 {
-    if (size_bytes == 0) {
-        add_binding(work, ROUTE_NONE, NULL, 0, NULL);
-        return;
+    return binding->route == ROUTE_MAPPED || binding->route == ROUTE_MIRRORED;
+}
+
+/* `input` is NULL for an output. */
+static enum route choose_route(const struct work *work, const struct backend *backend,
+                               const struct binding *binding, const struct plan_input *input)
+{
+    const size_t size_bytes = binding->size_bytes;
+    if (size_bytes <= MAX_MAPPED_BUFFER_BYTES &&
+        work->mapped_bytes + size_bytes <= MAX_MAPPED_RUN_BYTES) {
+        const bool is_read_often = input && input->read_bytes > MAX_MAPPED_READ_BYTES;
+        return is_read_often && !backend->shares_host_memory ? ROUTE_MIRRORED : ROUTE_MAPPED;
     }
-    const enum route route = choose_route(work, backend, host, size_bytes, access);
-    add_binding(work, route, host, size_bytes, route == ROUTE_NONE ? host : NULL);
-    claim(work, size_bytes);
-    if (route == ROUTE_MAPPED)
-        work->mapped_bytes += padded_size(size_bytes);
+    if (!backend->shares_host_memory || (uintptr_t)binding->host % PLAN_BUFFER_ALIGNMENT != 0)
+        return ROUTE_COPIED;
+    /* Kernels may read the padding after a buffer, and count on an index staying as they checked
+     * it. */
+    const bool needs_copy = input && (padded_size(size_bytes) != size_bytes || binding->is_pinned);
+    return needs_copy ? ROUTE_COPIED : ROUTE_NONE;
+}
+
+static void bind_host(struct work *work, const struct backend *backend,
+                      const struct operand *operand, size_t size_bytes,
+                      const struct plan_input *input)
+{
+    struct binding binding = {
+        .host = operand->host, .is_pinned = operand->is_pinned, .size_bytes = size_bytes};
+    if (size_bytes > 0)
+        binding.route = choose_route(work, backend, &binding, input);
+    add_binding(work, binding, binding.route == ROUTE_NONE ? binding.host : NULL);
+    work->needs_mirror |= binding.route == ROUTE_MIRRORED;
+    work->copied_bytes += binding.route == ROUTE_COPIED ? size_bytes : 0;
+    if (is_in_room(&binding))
+        work->mapped_bytes += mapped_size(&binding);
+    else
+        claim(work, size_bytes);
 }
 
 static void bind_input(struct work *work, const struct backend *backend,
                        const struct plan_input *input, const struct operand *operand)
 {
-    if (input->use == INPUT_UNUSED)
-        add_binding(work, ROUTE_NONE, NULL, 0, NULL);
+    if (!input->is_used)
+        add_binding(work, (struct binding){0}, NULL);
     else if (operand->tensor)
-        add_binding(work, ROUTE_NONE, NULL, input->size_bytes, operand->tensor->memory);
+        add_binding(work, (struct binding){0}, operand->tensor->memory);
     else
-        bind_host(work, backend, operand->host, input->size_bytes,
-                  input->use == INPUT_READ_ONCE ? ACCESS_READ_ONCE : ACCESS_READ_OFTEN);
+        bind_host(work, backend, operand, input->size_bytes, input);
 }
 
 static void bind_output(struct work *work, const struct backend *backend,
@@ -86,9 +100,9 @@ static void bind_output(struct work *work, const struct backend *backend,
 {
     const size_t size_bytes = tensor_type_bytes(type);
     if (operand->host) {
-        bind_host(work, backend, operand->host, size_bytes, ACCESS_WRITE);
+        bind_host(work, backend, operand, size_bytes, NULL);
     } else {
-        add_binding(work, ROUTE_KEPT, NULL, size_bytes, NULL);
+        add_binding(work, (struct binding){.route = ROUTE_KEPT, .size_bytes = size_bytes}, NULL);
         claim(work, size_bytes);
         work->kept_bytes += padded_size(size_bytes);
     }
@@ -105,12 +119,12 @@ static fw_status bind_hidden_input(struct work *work, const struct backend *back
 }
 
 /* Kernels write it only when a run fails, so it is never worth a copy. */
-static void bind_fault(struct work *work, const struct backend *backend)
+static void bind_fault(struct work *work)
 {
-    const bool is_shared = backend->shares_host_memory;
-    add_binding(work, is_shared ? ROUTE_NONE : ROUTE_MAPPED, &work->fault, sizeof work->fault,
-                &work->fault);
-    work->mapped_bytes += is_shared ? 0 : sizeof work->fault;
+    const struct binding binding = {
+        .route = ROUTE_MAPPED, .host = (char *)&work->fault, .size_bytes = sizeof work->fault};
+    add_binding(work, binding, NULL);
+    work->mapped_bytes += mapped_size(&binding);
 }
 
 fw_status work_describe_run(struct work *work, const struct backend *backend,
@@ -129,24 +143,36 @@ fw_status work_describe_run(struct work *work, const struct backend *backend,
     for (size_t i = 0; i < plan->output_count; i++)
         bind_output(work, backend, &plan->outputs[i], &outputs[i]);
     if (plan->check_count > 0)
-        bind_fault(work, backend);
-    claim(work, plan->workspace_bytes);
+        bind_fault(work);
+    const bool fits_room = plan->workspace_bytes <= ROOM_WORKSPACE_BYTES;
+    if (fits_room)
+        work->room_workspace_bytes = ROUND_UP(plan->workspace_bytes, RING_ALIGNMENT);
+    else
+        claim(work, plan->workspace_bytes);
+    work->is_light = plan->batch_runs > 0 && fits_room && work->copied_bytes == 0 &&
+                     2 * plan->cost <= backend->batch_cost;
     return FW_OK;
 }
 
-fw_status work_describe_transfer(struct work *work, struct tensor *tensor, size_t offset_bytes,
-                                 void *host, size_t size_bytes, bool is_upload, fw_error *error)
+fw_status work_describe_transfer(struct work *work, const struct transfer *transfer,
+                                 fw_error *error)
 {
-    const size_t tensor_bytes = tensor_type_bytes(&tensor->type);
-    if (offset_bytes > tensor_bytes || size_bytes > tensor_bytes - offset_bytes)
+    const size_t tensor_bytes = tensor_type_bytes(&transfer->tensor->type);
+    if (transfer->offset_bytes > tensor_bytes ||
+        transfer->size_bytes > tensor_bytes - transfer->offset_bytes)
         return error_set(error, FW_INVALID_ARGUMENT,
-                         "%zu bytes at offset %zu lie outside a tensor of %zu bytes", size_bytes,
-                         offset_bytes, tensor_bytes);
-    if (size_bytes == 0)
+                         "%zu bytes at offset %zu lie outside a tensor of %zu bytes",
+                         transfer->size_bytes, transfer->offset_bytes, tensor_bytes);
+    if (transfer->size_bytes == 0)
         return FW_OK;
     TRY(reserve_bindings(work, 1, error));
-    add_binding(work, ROUTE_COPIED, host, size_bytes, (char *)tensor->memory + offset_bytes);
-    work->input_count = is_upload ? 1 : 0;
+    const struct binding binding = {.route = ROUTE_COPIED,
+                                    .is_pinned = transfer->is_pinned,
+                                    .host = transfer->host,
+                                    .size_bytes = transfer->size_bytes};
+    add_binding(work, binding, (char *)transfer->tensor->memory + transfer->offset_bytes);
+    work->input_count = transfer->is_upload ? 1 : 0;
+    work->copied_bytes = transfer->size_bytes;
     return FW_OK;
 }
 
@@ -159,19 +185,26 @@ static fw_status allocate(struct backend *backend, struct stream *stream, size_t
     return FW_OK;
 }
 
-fw_status work_place(struct work *work, struct engine *engine, struct stream *stream, char *mapped,
-                     void *stream_workspace, fw_error *error)
+static void place_in_room(struct work *work, size_t index, struct room *room)
+{
+    const struct binding *binding = &work->bindings[index];
+    if (index < work->input_count || binding->host == (char *)&work->fault)
+        memcpy(room->mapped, binding->host, binding->size_bytes);
+    work->addresses[index] = binding->route == ROUTE_MAPPED ? room->mapped : room->mirror;
+    room->mapped += mapped_size(binding);
+    room->mirror += mapped_size(binding);
+}
+
+fw_status work_place(struct work *work, struct engine *engine, struct stream *stream,
+                     struct room *room, fw_error *error)
 {
     if (!work->plan)
         return FW_OK;
 
     for (size_t i = 0; i < work->binding_count; i++) {
         struct binding *binding = &work->bindings[i];
-        if (binding->route == ROUTE_MAPPED) {
-            if (i < work->input_count || binding->host == (char *)&work->fault)
-                memcpy(mapped, binding->host, binding->size_bytes);
-            work->addresses[i] = mapped;
-            mapped += padded_size(binding->size_bytes);
+        if (is_in_room(binding)) {
+            place_in_room(work, i, room);
         } else if (binding->route == ROUTE_COPIED) {
             TRY(allocate(engine->backend, stream, binding->size_bytes, &work->addresses[i], error));
         } else if (binding->route == ROUTE_KEPT) {
@@ -181,20 +214,34 @@ fw_status work_place(struct work *work, struct engine *engine, struct stream *st
         }
     }
 
-    const size_t workspace_bytes = work->plan->workspace_bytes;
-    if (workspace_bytes <= (stream_workspace ? WORK_STREAM_WORKSPACE_BYTES : 0)) {
-        work->workspace = stream_workspace;
+    work->counters = room->counters;
+    room->counters += work->plan->counter_count;
+    work->workspace = room->workspace;
+    room->workspace += work->room_workspace_bytes;
+    if (work->plan->workspace_bytes <= work->room_workspace_bytes)
         return FW_OK;
-    }
-    TRY(allocate(engine->backend, stream, workspace_bytes, &work->workspace, error));
+    TRY(allocate(engine->backend, stream, work->plan->workspace_bytes, &work->workspace, error));
     work->owns_workspace = true;
     return FW_OK;
 }
 
-struct plan_fault *work_fault(const struct work *work)
+/* Where kernels report a fault, or NULL if they check nothing. */
+static struct plan_fault *work_fault(const struct work *work)
 {
     return work->plan && work->plan->check_count > 0 ? work->addresses[work->binding_count - 1]
                                                      : NULL;
+}
+
+void work_bind(const struct work *work, const struct step *step, void *arguments)
+{
+    const struct plan_memory memory = {
+        .inputs = work->addresses,
+        .outputs = work->addresses + work->input_count,
+        .workspace = work->workspace,
+        .counters = work->counters,
+        .fault = work_fault(work),
+    };
+    step_bind(step, &memory, arguments);
 }
 
 fw_status work_deliver(struct work *work, fw_error *error)

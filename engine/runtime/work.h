@@ -4,21 +4,29 @@
 
 #include "engine/runtime/runtime.h"
 
-/* The most mapped memory that one run's inputs and outputs use. */
-#define WORK_MAX_MAPPED_BYTES (128 * KIB)
+/* What a queue lends to the runs of one batch, so that small ones allocate nothing. Each run takes
+ * its part from the start of each. */
+struct room {
+    char *mapped;
+    char *mirror; /* Device memory, which gets a copy of `mapped` if any run needs it. */
+    char *workspace;
+    uint32_t *counters;
+};
 
-/* A workspace up to this size is the stream's own, so that a small run allocates nothing. */
-#define WORK_STREAM_WORKSPACE_BYTES (256 * KIB)
+#define ROOM_MAPPED_BYTES (256 * KIB)
+#define ROOM_WORKSPACE_BYTES (256 * KIB)
 
 enum route {
-    ROUTE_NONE,   /* Kernels use it where it is, or not at all. */
-    ROUTE_MAPPED, /* Through pinned memory that kernels read or write across the bus. */
-    ROUTE_COPIED, /* Through device memory. */
-    ROUTE_KEPT,   /* An output that becomes a tensor. */
+    ROUTE_NONE,     /* Kernels use it where it is, or not at all. */
+    ROUTE_MAPPED,   /* Through pinned memory that kernels read or write across the bus. */
+    ROUTE_MIRRORED, /* The same, but kernels read the room's mirror. */
+    ROUTE_COPIED,   /* Through device memory of its own. */
+    ROUTE_KEPT,     /* An output that becomes a tensor. */
 };
 
 struct binding {
     enum route route;
+    bool is_pinned;
     char *host;
     size_t size_bytes;
     struct tensor *kept;
@@ -40,26 +48,32 @@ struct work {
     struct plan_fault fault;
 
     void *workspace;
+    uint32_t *counters;
     bool owns_workspace;
+    bool needs_mirror;
+    bool is_light; /* A short run with no copies of its own, which may share a batch. */
+
     size_t mapped_bytes;
+    size_t room_workspace_bytes;
+    size_t copied_bytes;
     size_t kept_bytes;
-    size_t claim_bytes; /* Every buffer but the tensors among the inputs, wherever it lives. */
+    size_t claim_bytes; /* Every buffer that is neither in the room nor an input's tensor. */
 };
 
 /* Both start from a zeroed or ended work, and allocate no device memory. */
 fw_status work_describe_run(struct work *work, const struct backend *backend,
                             const struct plan *plan, const struct operand *inputs,
                             struct operand *outputs, fw_error *error);
-fw_status work_describe_transfer(struct work *work, struct tensor *tensor, size_t offset_bytes,
-                                 void *host, size_t size_bytes, bool is_upload, fw_error *error);
+fw_status work_describe_transfer(struct work *work, const struct transfer *transfer,
+                                 fw_error *error);
 
-/* Gives every buffer an address, and fills the mapped inputs. `mapped` has room for `mapped_bytes`;
- * `stream_workspace` may be NULL. Even after a failure, work_end frees what was allocated. */
-fw_status work_place(struct work *work, struct engine *engine, struct stream *stream, char *mapped,
-                     void *stream_workspace, fw_error *error);
+/* Gives every buffer an address, and fills the mapped inputs. Even after a failure, work_end frees
+ * what was allocated. */
+fw_status work_place(struct work *work, struct engine *engine, struct stream *stream,
+                     struct room *room, fw_error *error);
 
-/* Where kernels report a fault, or NULL if they check nothing. */
-struct plan_fault *work_fault(const struct work *work);
+/* As step_bind, for work that has been placed. */
+void work_bind(const struct work *work, const struct step *step, void *arguments);
 
 /* Hands the caller the mapped and the kept outputs of finished work, unless it reported a fault. */
 fw_status work_deliver(struct work *work, fw_error *error);

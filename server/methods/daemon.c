@@ -23,14 +23,25 @@ static void pack_entry(struct buffer *out, const char *key, const char *text)
     pack_string(out, text);
 }
 
-/* The socket's mode has already decided who may connect, so a token is not looked at. */
+/* It takes effect as it is read, so that requests may follow without waiting for the reply. */
 static fw_status read_hello(struct request *request, const msgpack_object *arguments,
                             fw_error *error)
 {
     static const struct field field = {.name = "token", .type = VALUE_TEXT};
+    struct connection *connection = request->connection;
+    const struct accounts *accounts = &connection->worker->server->accounts;
     const msgpack_object *token;
-    (void)request;
-    return fields_read(arguments, &field, 1, &token, error);
+    TRY(fields_read(arguments, &field, 1, &token, error));
+    if (!token && !connection->account)
+        return error_set(error, FW_UNAUTHENTICATED, "over TCP, hello needs a token");
+    if (!token || accounts->count == 0)
+        return FW_OK;
+
+    struct account *account = accounts_find(accounts, value_span(token));
+    if (!account)
+        return error_set(error, FW_UNAUTHENTICATED, "the token belongs to no account");
+    connection_set_account(connection, account);
+    return FW_OK;
 }
 
 static void pack_limits(struct buffer *out, const struct engine_info *info)
@@ -47,10 +58,13 @@ static void pack_limits(struct buffer *out, const struct engine_info *info)
         {"name_bytes", PROGRAM_MAX_NAME_BYTES},
         {"rank", FW_MAX_RANK},
         {"requests_in_flight", WIRE_MAX_IN_FLIGHT},
+        {"regions", WIRE_MAX_REGIONS},
         {"unsent_bytes", WIRE_MAX_UNSENT_BYTES},
+        {"hello_ms", CONNECTION_HELLO_MS},
         {"stall_ms", CONNECTION_STALL_MS},
         {"deadline_ms", REQUEST_DEFAULT_TIMEOUT_MS},
         {"device_bytes", info->max_device_bytes},
+        {"shared_bytes", info->max_shared_bytes},
     };
     pack_figures(out, limits, COUNT_OF(limits));
 }

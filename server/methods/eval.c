@@ -21,13 +21,23 @@ static fw_status read_source(struct request *request, const msgpack_object *expr
                             "bytes of expression", error);
 }
 
-static fw_status read_targets(struct request *request, const msgpack_object_array *into,
+static fw_status read_target(const struct request *request, const msgpack_object *value, bool runs,
+                             struct request_output *output, fw_error *error)
+{
+    TRY(wire_target_read(value, &output->target, error));
+    if (!runs || output->target.to.carrier != CARRIER_REGION)
+        return FW_OK;
+    return regions_find(&request->connection->regions, output->target.to.place.region,
+                        &output->region, error);
+}
+
+static fw_status read_targets(struct request *request, const msgpack_object_array *into, bool runs,
                               fw_error *error)
 {
     TRY(wire_check_count(into->size, PROGRAM_MAX_OUTPUTS, "entries of 'into'", error));
     TRY(request_add_outputs(request, into->size, error));
     for (size_t i = 0; i < into->size; i++) {
-        if (wire_target_read(&into->ptr[i], &request->outputs[i].target, error) != FW_OK)
+        if (read_target(request, &into->ptr[i], runs, &request->outputs[i], error) != FW_OK)
             return error_prefix(error, "into[%zu]: ", i);
     }
     return FW_OK;
@@ -55,19 +65,19 @@ static fw_status sort_inputs(msgpack_object_map map, fw_error *error)
     return FW_OK;
 }
 
-static fw_status read_input(const msgpack_object *value, bool runs, struct wire_tensor *tensor,
-                            struct literal *number, fw_error *error)
+static fw_status read_input(const struct request *request, const msgpack_object *value, bool runs,
+                            struct request_input *input, struct literal *number, fw_error *error)
 {
     if (wire_number_read(value, number))
         return FW_OK;
     if (value->type != MSGPACK_OBJECT_MAP)
         return error_set(error, FW_INVALID_ARGUMENT, "expected a tensor or a number, not %s",
                          value_print(value).text);
-    TRY(wire_tensor_read(value, tensor, error));
+    TRY(wire_tensor_read(value, &input->wire, error));
     if (runs)
-        return methods_require_carrier(tensor, error);
-    if (tensor->carrier == CARRIER_CHUNKED)
-        tensor->carrier = CARRIER_NONE;
+        return methods_locate_input(request, input, error);
+    if (input->wire.carrier == CARRIER_CHUNKED)
+        input->wire.carrier = CARRIER_NONE;
     return FW_OK;
 }
 
@@ -79,9 +89,9 @@ static void add_addends(struct request *request, struct program_input *declared)
         if (!target->add)
             continue;
         request->inputs[next].wire =
-            (struct wire_tensor){.carrier = CARRIER_NAME, .name = target->name};
+            (struct wire_tensor){.carrier = CARRIER_NAME, .name = target->to.name};
         declared[next++] =
-            (struct program_input){.name = target->name, .is_addend = true, .addend_output = i};
+            (struct program_input){.name = target->to.name, .is_addend = true, .addend_output = i};
     }
 }
 
@@ -103,7 +113,7 @@ static fw_status read_inputs(struct request *request, msgpack_object_map map, bo
     for (size_t i = 0; i < map.size; i++) {
         struct request_input *input = &request->inputs[i];
         input->name = declared[i].name = value_span(&map.ptr[i].key);
-        if (read_input(&map.ptr[i].val, runs, &input->wire, &declared[i].number, error) != FW_OK)
+        if (read_input(request, &map.ptr[i].val, runs, input, &declared[i].number, error) != FW_OK)
             return error_prefix(error, "input %s: ", quote(input->name).text);
     }
     add_addends(request, declared);
@@ -136,7 +146,7 @@ static fw_status read_call(struct request *request, const msgpack_object *argume
     methods_set_timeout(request, values[DEADLINE]);
     TRY(read_source(request, values[EXPR], values[GRAPH], error));
     if (values[INTO])
-        TRY(read_targets(request, &values[INTO]->via.array, error));
+        TRY(read_targets(request, &values[INTO]->via.array, runs, error));
     return read_inputs(request, values[INPUTS] ? values[INPUTS]->via.map : (msgpack_object_map){0},
                        runs, error);
 }
@@ -163,6 +173,10 @@ static fw_status plan(struct request *request, fw_error *error)
 {
     for (size_t i = 0; i < request->input_count; i++)
         request->program_inputs[i].type = request->inputs[i].wire.type;
+    request->plan = lane_find_plan(request->connection->worker->lane, &request->program);
+    if (request->plan)
+        return FW_OK;
+    request->planning_ns = clock_now_ns();
     return job_plan(request, error);
 }
 
@@ -175,13 +189,21 @@ static fw_status describe_outputs(struct request *request, fw_error *error)
         return error_set(error, FW_INVALID_ARGUMENT,
                          "'into' needs one entry for each output: it has %zu for %zu",
                          request->output_count, count);
-    for (size_t i = 0; i < count; i++)
-        request->outputs[i].wire.type = request->plan->outputs[i];
+    for (size_t i = 0; i < count; i++) {
+        struct request_output *output = &request->outputs[i];
+        output->wire.type = request->plan->outputs[i];
+        if (output->target.to.has_type &&
+            tensor_type_expect(&output->wire.type, &output->target.to.type, "the output", error) !=
+                FW_OK)
+            return error_prefix(error, "into[%zu]: ", i);
+    }
     return FW_OK;
 }
 
 static fw_status run(struct request *request, fw_error *error)
 {
+    if (request->planning_ns > 0)
+        request->compile_ns = clock_now_ns() - request->planning_ns;
     TRY(describe_outputs(request, error));
     TRY(reply_reserve(request, error));
     struct operand *operands = ARENA_NEW(&request->arena, struct operand, request->input_count);
@@ -189,10 +211,11 @@ static fw_status run(struct request *request, fw_error *error)
         return error_no_memory(error);
     for (size_t i = 0; i < request->input_count; i++) {
         const struct request_input *input = &request->inputs[i];
-        if (input->tensor)
-            operands[i].tensor = input->tensor;
-        else
-            operands[i].host = (void *)input->wire.data.bytes;
+        operands[i] = (struct operand){
+            .host = (void *)input->wire.data.bytes,
+            .tensor = input->tensor,
+            .is_pinned = input->region || request->message_block->is_pinned,
+        };
     }
     return job_run(request, operands, error);
 }
@@ -207,9 +230,20 @@ static void pack_outputs(struct request *request, struct buffer *out)
         reply_pack_output(request, i);
 }
 
+static void count_times(const struct request *request)
+{
+    struct worker_counters *counters = &request->connection->worker->counters;
+    const uint64_t total_ns = clock_now_ns() - request->arrival_ns;
+    counters->evals++;
+    counters->eval_queue_ns += total_ns - request->compile_ns - request->device_ns;
+    counters->eval_compile_ns += request->compile_ns;
+    counters->eval_run_ns += request->device_ns;
+}
+
 static fw_status reply_eval(struct request *request, struct buffer *out, fw_error *error)
 {
     (void)error;
+    count_times(request);
     pack_map(out, 1);
     pack_outputs(request, out);
     return FW_OK;

@@ -6,13 +6,6 @@
 #include "server/reply.h"
 #include "server/upload.h"
 
-static fw_status reply_empty(struct request *request, struct buffer *out, fw_error *error)
-{
-    (void)request, (void)error;
-    pack_map(out, 0);
-    return FW_OK;
-}
-
 /* put, get and drop each have one input and one output. */
 static fw_status add_operands(struct request *request, struct wire_tensor input, struct span target,
                               fw_error *error)
@@ -20,7 +13,7 @@ static fw_status add_operands(struct request *request, struct wire_tensor input,
     TRY(request_add_inputs(request, 1, error));
     TRY(request_add_outputs(request, 1, error));
     request->inputs[0] = (struct request_input){.name = target, .wire = input};
-    request->outputs[0].target.name = target;
+    request->outputs[0].target.to.name = target;
     return FW_OK;
 }
 
@@ -46,15 +39,16 @@ static fw_status read_put(struct request *request, const msgpack_object *argumen
     struct wire_tensor tensor;
     TRY(fields_read(arguments, fields, COUNT, values, error));
     TRY(wire_tensor_read(values[TENSOR], &tensor, error));
-    TRY(methods_require_carrier(&tensor, error));
     methods_set_timeout(request, values[DEADLINE]);
     TRY(add_operands(request, tensor, value_span(values[NAME]), error));
-    if (tensor.carrier != CARRIER_DATA)
+    struct request_input *input = &request->inputs[0];
+    TRY(methods_locate_input(request, input, error));
+    if (tensor.carrier != CARRIER_DATA && tensor.carrier != CARRIER_REGION)
         return FW_OK;
 
-    /* Inline data goes to the device as a single chunk would. */
-    request->inputs[0].wire.carrier = CARRIER_CHUNKED;
-    const struct wire_chunk chunk = {.input = request->inputs[0].name, .data = tensor.data};
+    /* Bytes that are already here go to the device as a single chunk would. */
+    input->wire.carrier = CARRIER_CHUNKED;
+    const struct wire_chunk chunk = {.input = input->name, .data = input->wire.data};
     return upload_chunk(request, &chunk, request->message_block, error);
 }
 
@@ -94,8 +88,13 @@ static fw_status run_get(struct request *request, fw_error *error)
     TRY(reply_reserve(request, error));
     if (!result->host)
         return FW_OK;
-    return job_download(request, result->tensor, 0, result->host,
-                        tensor_type_bytes(&input->wire.type), error);
+    const struct transfer transfer = {
+        .tensor = result->tensor,
+        .host = result->host,
+        .size_bytes = tensor_type_bytes(&input->wire.type),
+        .is_pinned = result->is_pinned,
+    };
+    return job_transfer(request, transfer, NULL, error);
 }
 
 static fw_status reply_get(struct request *request, struct buffer *out, fw_error *error)
@@ -146,8 +145,8 @@ static fw_status reply_list(struct request *request, struct buffer *out, fw_erro
     return reply_check_packed(request, out->size - start, error);
 }
 
-const struct method method_put = {.read = read_put, .run = run_put, .reply = reply_empty};
+const struct method method_put = {.read = read_put, .run = run_put, .reply = methods_reply_nothing};
 const struct method method_get = {.read = read_get, .run = run_get, .reply = reply_get};
-const struct method method_drop = {.read = read_drop, .reply = reply_empty};
+const struct method method_drop = {.read = read_drop, .reply = methods_reply_nothing};
 const struct method method_list = {
     .read = methods_read_nothing, .reply = reply_list, .reads_every_name = true};

@@ -17,7 +17,7 @@ from tests.bench.disk_cache import time_from_disk
 from tests.bench.libraries import PEERS, numpy_library, torch_library
 from tests.bench.peers import time_peers
 from tests.bench.report import FUSEWIRE, Report, Row
-from tests.bench.through_daemon import time_round_trips, time_workloads
+from tests.bench.through_daemon import time_workloads
 from tests.bench.workloads import Pools, load_workloads
 from tests.support.daemon import Daemon
 
@@ -39,7 +39,6 @@ def parse_options() -> argparse.Namespace:
     add("--peer-limit", type=float, default=15, metavar="SECONDS", help="for one workload (15)")
     add("--scale", type=float, default=1, help="a fraction of the elements, such as 0.001")
     add("--no-check", action="store_true", help="do not compare results with the reference")
-    add("--no-round-trips", action="store_true", help="do not time small requests")
     add_shared_options(parser)
     options = parser.parse_args()
 
@@ -69,8 +68,6 @@ def run_fusewire(options: argparse.Namespace, pools: Pools, report: Report) -> N
         for workload, measurement in time_workloads(daemon, options.workloads, pools, checker):
             measurement.log(FUSEWIRE, workload.name)
             report.rows[workload.name].fusewire = measurement
-        if not options.no_round_trips:
-            report.round_trips.extend(time_round_trips(daemon))
         run_from_disk(daemon, report)
         if report.faults():
             print(f"The daemon's log:\n{daemon.log()}", file=sys.stderr)

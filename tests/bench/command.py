@@ -1,4 +1,4 @@
-"""What the commands of the benchmark and the sweep have in common."""
+"""What the commands of the benchmarks have in common."""
 
 import argparse
 from pathlib import Path
@@ -8,25 +8,30 @@ from tests.support.daemon import BACKENDS, Daemon
 H100_READ_GB_S = 3144
 
 
-def add_shared_options(parser: argparse.ArgumentParser) -> None:
+def add_daemon_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--backend", choices=list(BACKENDS), default="cuda", help="what runs the kernels (cuda)")
     add("--daemon", type=Path, metavar="PATH", help="another daemon than $FUSEWIRE_BUILD's")
-    add(
+    add("--output", type=Path, metavar="DIR", help="where to write the report's files")
+
+
+def add_shared_options(parser: argparse.ArgumentParser) -> None:
+    """For those that time kernels."""
+    add_daemon_options(parser)
+    parser.add_argument(
         "--bandwidth",
         type=float,
         default=H100_READ_GB_S,
         metavar="GB/S",
         help="the device's read bandwidth, for the floor (%(default)s, an H100's)",
     )
-    add("--output", type=Path, metavar="DIR", help="where to write the report's files")
 
 
-def daemon_of(options: argparse.Namespace) -> Daemon:
+def daemon_of(options: argparse.Namespace, with_tcp: bool = False) -> Daemon:
     if options.daemon:
         _, device = BACKENDS[options.backend]
         BACKENDS[options.backend] = (str(options.daemon.resolve()), device)
-    return Daemon(options.backend)
+    return Daemon(options.backend, with_tcp=with_tcp)
 
 
 def publish(directory: Path | None, texts_by_name: dict[str, str]) -> None:

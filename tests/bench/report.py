@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from tests.bench.disk_cache import WHAT_IS_TIMED
 from tests.bench.figures import cell, floor_us, geometric_mean, known, median, ratio, table
-from tests.bench.through_daemon import ROUND_TRIP, DaemonMeasurement
+from tests.bench.through_daemon import DaemonMeasurement
 from tests.bench.timing import Measurement
 from tests.bench.workloads import Workload
 from tests.support.rpc import Fields
@@ -45,12 +45,10 @@ class Report:
     rows: dict[str, Row]
     device: str = ""
     versions: dict[str, str] = field(default_factory=dict)
-    round_trips: list[Fields] = field(default_factory=list)
 
     def faults(self) -> list[str]:
         """What went wrong in fusewire."""
-        faults = [name for name, row in self.rows.items() if row.fusewire.failure]
-        return faults + ["round trips"] * any(trip["errors"] for trip in self.round_trips)
+        return [name for name, row in self.rows.items() if row.fusewire.failure]
 
     def as_json(self) -> str:
         document = asdict(self)
@@ -66,7 +64,7 @@ class Report:
 
     def as_markdown(self) -> str:
         parts = [self._heading(), self._times(), self._summaries(), self._verdicts()]
-        parts += [self._disk_note(), self._trips(), self._failures()]
+        parts += [self._disk_note(), self._failures()]
         return "\n\n".join(part for part in parts if part) + "\n"
 
     def _systems(self) -> list[str]:
@@ -164,15 +162,6 @@ class Report:
 
     def _disk_note(self) -> str:
         return WHAT_IS_TIMED if self._from_disk_ms() else ""
-
-    def _trips(self) -> str:
-        if not self.round_trips:
-            return ""
-        columns = {"requests_per_second": ",.0f", "p50_us": ".1f", "p99_us": ".1f", "errors": ""}
-        columns = {"clients": "d", "depth": "d", **columns}
-        rows = ([cell(t.get(key), spec) for key, spec in columns.items()] for t in self.round_trips)
-        title = "Round trips of `{}` with `{}`:".format(*ROUND_TRIP)
-        return f"{title}\n\n{table(list(columns), rows)}"
 
     def _failures(self) -> str:
         return "\n".join(self._failure_lines())

@@ -53,7 +53,6 @@ def test_a_small_run_on_the_cpu_is_checked_and_right(tmp_path):
     report = json.loads((tmp_path / "bench.json").read_text())
     for name in WORKLOADS:
         assert report["rows"][name]["fusewire"]["error_over_tolerance"] <= 1, name
-    assert [trip["errors"] for trip in report["round_trips"]] == [0, 0, 0]
     command = [sys.executable, "-m", "tests.bench.chart", tmp_path / "bench.json"]
     assert subprocess.check_output(command, cwd=ROOT) == (tmp_path / "bench.svg").read_bytes()
 

@@ -1,7 +1,5 @@
-"""Times workloads and small round trips through a real daemon."""
+"""Times workloads through a real daemon."""
 
-import json
-import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -10,13 +8,10 @@ from typing import TypeVar
 from tests.bench.check import Checker, MismatchError
 from tests.bench.timing import ROUNDS, SLOW_CALL_S, Measurement, measure
 from tests.bench.workloads import Pools, Tensor, Workload
-from tests.support.daemon import BUILD, Daemon
+from tests.support.daemon import Daemon
 from tests.support.rpc import Client, Fields, RpcError, resident
 
 SILENCE_LIMIT_S = 60
-ROUND_TRIP = ("sum(x * x)", "x=float32[1024]")
-ROUND_TRIP_S = 1
-CLIENTS_AND_DEPTHS = ((1, 1), (12, 1), (12, 32))
 
 W = TypeVar("W", bound=Workload)
 
@@ -137,16 +132,3 @@ def attempt(work: Callable[[], None], measurement: DaemonMeasurement) -> bool:
         measurement.failure = f"lost the daemon: {error}"
         return False
     return True
-
-
-def time_round_trips(daemon: Daemon) -> Iterator[Fields]:
-    for clients, depth in CLIENTS_AND_DEPTHS:
-        options = {"address": daemon.address, "clients": clients, "depth": depth}
-        command = [str(BUILD / "fusewire"), "load", *ROUND_TRIP, "--json"]
-        for option, value in {**options, "duration": ROUND_TRIP_S}.items():
-            command += [f"--{option}", str(value)]
-        try:
-            figures = json.loads(subprocess.check_output(command, timeout=SILENCE_LIMIT_S))
-        except subprocess.SubprocessError as error:
-            figures = {"errors": type(error).__name__}
-        yield {**figures, "clients": clients, "depth": depth}

@@ -11,40 +11,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.command import COMMAND, complaint, document, output, run
 from tests.support.daemon import BUILD, PATIENCE_S, ROOT
 from tests.support.rpc import BFLOAT16
 
-COMMAND = BUILD / "fusewire"
 COMMANDS = ["eval", "explain", "put", "get", "drop", "list", "stats", "load", "functions"]
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES = ["bool", *INTEGERS, "float16", "float32", "float64"]
 
 
-@pytest.fixture(autouse=True)
-def surroundings(daemon, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("FUSEWIRE_ADDRESS", daemon.address)
-
-
-def run(*words, status=0, **options):
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    done = subprocess.run([COMMAND, *words], timeout=PATIENCE_S, **options)
-    assert done.returncode == status, done.stderr
-    return done
-
-
-def output(*words):
-    return run(*words).stdout.decode()
-
-
-def document(*words):
-    return json.loads(output(*words, "--json"))
-
-
-def complaint(*words, status=1, **options):
-    done = run(*words, status=status, **options)
-    assert not done.stdout
-    return done.stderr.decode()
+pytestmark = pytest.mark.usefixtures("surroundings")
 
 
 def files():
@@ -58,6 +34,8 @@ def test_the_example_prints_numpys_answers():
         f"sum(x * x) = {np.sum(x * x)}",
         *(f"max(x * {scale}) = {np.max(x * scale)}" for scale in range(4)),
         f"sum(x * 2, axis=0) = {np.sum(x * 2, axis=0)}",
+        f"in shared memory, cumsum(x) = {np.cumsum(np.arange(100_000))[-1]}",
+        *(f"from an event loop, sum(x) + {n} = {np.sum(x) + n}" for n in range(3)),
     ]
 
 
@@ -269,23 +247,6 @@ def test_the_page_of_functions_is_current():
 def test_stats_shows_the_daemons_counters(client):
     assert document("stats").keys() == client.call("stats").keys()
     assert dict(map(str.split, output("stats").splitlines())).keys() == document("stats").keys()
-
-
-def test_load_reports_consistent_figures():
-    words = ["load", "sum(x * x)", "x=float32[1024]", "--duration", "0.3"]
-    report = document(*words, "--clients", "3", "--depth", "8")
-    assert report["errors"] == 0
-    assert report["requests"] > 0
-    rate = report["requests_per_second"]
-    assert rate == pytest.approx(report["requests"] / report["seconds"])
-    assert report["gigabytes_per_second"] == pytest.approx(rate * 4100 / 1e9)
-    assert 0 < report["p50_us"] <= report["p99_us"] <= report["max_us"]
-    assert "p99" in output(*words)
-
-
-def test_load_accounts_for_every_request_of_its_rate():
-    report = document("load", "x + 1", "x=1", "--clients=3", "--rate=200", "--duration=0.25")
-    assert report["requests"] + report["unsent"] == 50
 
 
 def test_an_error_points_at_its_place():

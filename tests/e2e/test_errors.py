@@ -105,7 +105,8 @@ def test_a_bad_tensor_is_refused_with_its_cause(client, tensor, mentions):
     ("method", "arguments", "code", "mentions"),
     [
         ("evaluate", {}, "unimplemented", ["evaluate"]),
-        ("alloc", {"bytes": 16}, "unimplemented", ["alloc"]),
+        ("alloc", {"bytes": -16}, "invalid_argument", ["bytes", "-16"]),
+        ("free", {"region": 7}, "not_found", ["region 7"]),
         ("hello", {"colour": 1}, INVALID, ["colour"]),
         ("list", {"colour": 1}, INVALID, ["colour"]),
         ("eval", {}, INVALID, ["expr"]),

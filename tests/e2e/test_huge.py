@@ -1,9 +1,11 @@
-"""More than 2^32 elements, made on the device and checked there."""
+"""More than 2^32 elements, or bytes."""
 
 import numpy as np
+import pytest
 
 from tests.support.expect import on_every_backend
-from tests.support.rpc import resident
+from tests.support.rpc import MIB, resident
+from tests.support.transfers import send_and_fetch
 
 PERIOD = 251
 MOST_BYTES = 45e9
@@ -47,3 +49,12 @@ def test_reductions_and_a_scan_reach_every_element(fresh_daemon, backend):
         )
         np.testing.assert_array_equal(sampled, running_total(places, peak))
         assert wrong_steps == 0
+
+
+@pytest.mark.backends("cuda")
+def test_host_memory_does_not_grow_with_a_tensor_that_passes_through(fresh_daemon):
+    with fresh_daemon.connect() as client:
+        send_and_fetch(client, 512 * MIB)
+        before_bytes = fresh_daemon.peak_memory_bytes()
+        send_and_fetch(client, 5 * 1024 * MIB)
+    assert fresh_daemon.peak_memory_bytes() - before_bytes < 128 * MIB

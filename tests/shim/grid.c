@@ -44,7 +44,7 @@ static struct {
     struct fiber *fibers; /* Those of the block that is running. */
     struct context scheduler;
     const struct shim_kernel *kernel;
-    const void *arguments;
+    alignas(max_align_t) char parameter[PLAN_MAX_ARGUMENT_BYTES];
     unsigned launches;
 } grid;
 
@@ -93,7 +93,7 @@ static void fiber_main(void)
         float16_narrow, bfloat16_widen, bfloat16_narrow,
     };
     for (;;) {
-        grid.kernel->run_thread(&services, grid.arguments);
+        grid.kernel->run_thread(&services, grid.parameter);
         stop_at(STOP_RETURN, 0, 0, 0);
     }
 }
@@ -194,32 +194,57 @@ static fw_status run_cluster(const struct step *step, unsigned first, bool odd_l
     return FW_OK;
 }
 
-static fw_status run_blocks(const struct step *step, fw_error *error)
+static fw_status run_blocks(const struct launch *launch, fw_error *error)
 {
+    const struct step *step = launch->steps[0];
     const bool odd_launch = grid.launches++ % 2;
     const bool backwards = odd_launch && step->ledger_bytes == 0;
-    const unsigned clusters = step->blocks / step->cluster_blocks;
-    for (unsigned i = 0; i < clusters; i++)
-        TRY(run_cluster(step, in_order(i, clusters, backwards) * step->cluster_blocks, odd_launch,
-                        error));
+    const unsigned clusters = launch->blocks / step->cluster_blocks;
+    /* Runs take turns, so that they spoil each other's results if they share any scratch memory. */
+    for (unsigned i = 0; i < clusters; i++) {
+        for (unsigned run = 0; run < launch->run_count; run++) {
+            *grid.kernel->run_index = run;
+            TRY(run_cluster(step, in_order(i, clusters, backwards) * step->cluster_blocks,
+                            odd_launch, error));
+        }
+    }
     return FW_OK;
 }
 
-fw_status grid_run(const struct shim_kernel *kernel, const struct step *step, const void *arguments,
-                   fw_error *error)
+/* A batched kernel is always asked for its signal. */
+static fw_status run_and_check_signal(const struct launch *launch, fw_error *error)
 {
-    if (step->blocks == 0 || step->threads == 0 || step->cluster_blocks > GRID_MAX_CLUSTER ||
+    static unsigned long long signal;
+    static unsigned arrivals;
+    if (launch->steps[0]->batch_runs == 0)
+        return run_blocks(launch, error);
+    struct batch_header *header = (struct batch_header *)grid.parameter;
+    header->signal = &signal;
+    header->arrivals = &arrivals;
+    header->mark = signal + 1;
+    arrivals = 0;
+    TRY(run_blocks(launch, error));
+    if (signal != header->mark || arrivals != 0)
+        return error_set(error, FW_INTERNAL, "the kernel did not signal as its last block ended");
+    return FW_OK;
+}
+
+fw_status grid_run(const struct shim_kernel *kernel, const struct launch *launch, fw_error *error)
+{
+    const struct step *step = launch->steps[0];
+    if (launch->blocks == 0 || step->threads == 0 || step->cluster_blocks > GRID_MAX_CLUSTER ||
         step->threads > MIN(kernel->max_threads, GRID_MAX_THREADS))
         return error_set(error, FW_INTERNAL, "cannot launch %u blocks of %u threads, bounded at %u",
-                         step->blocks, step->threads, kernel->max_threads);
-    if (step->argument_bytes != kernel->argument_bytes)
-        return error_set(error, FW_INTERNAL, "the kernel takes %u bytes of arguments, not %zu",
-                         kernel->argument_bytes, step->argument_bytes);
+                         launch->blocks, step->threads, kernel->max_threads);
+    const size_t parameter_bytes = step_parameter_bytes(step, MAX(step->batch_runs, 1));
+    if (parameter_bytes != kernel->parameter_bytes)
+        return error_set(error, FW_INTERNAL, "the kernel's parameter takes %u bytes, not %zu",
+                         kernel->parameter_bytes, parameter_bytes);
 
     pthread_mutex_lock(&turn);
     grid.kernel = kernel;
-    grid.arguments = arguments;
-    const fw_status status = run_blocks(step, error);
+    memcpy(grid.parameter, launch->parameter, step_parameter_bytes(step, launch->run_count));
+    const fw_status status = run_and_check_signal(launch, error);
     if (status != FW_OK) /* The fibers are stuck in the middle of the kernel. */
         memset(grid.cluster, 0, sizeof grid.cluster);
     pthread_mutex_unlock(&turn);

@@ -16,18 +16,19 @@ struct shim_services {
 
 /* What a compiled kernel exports, as "shim_kernel". */
 struct shim_kernel {
-    void (*run_thread)(const struct shim_services *services, const void *arguments);
+    void (*run_thread)(const struct shim_services *services, const void *parameter);
     unsigned *thread_index;
     unsigned *block_index;
+    unsigned *run_index;
     unsigned max_threads;
-    unsigned argument_bytes;
+    unsigned parameter_bytes;
 };
 
 #ifdef __cplusplus
 
 static const shim_services *shim;
 static struct {
-    unsigned x;
+    unsigned x, y;
 } threadIdx, blockIdx;
 
 #define DEVICE inline
@@ -42,15 +43,19 @@ static struct {
 #define ROLLED
 #define SELDOM_CALLED inline
 
+template <class Parameter> Parameter parameter_of(void (*kernel)(Parameter));
+
 /* The shim puts this after each kernel's source. */
 #define EXPORT_KERNEL(name)                                                      \
-    static void run_thread(const shim_services *services, const void *arguments) \
+    using Parameter = decltype(parameter_of(name));                              \
+    static void run_thread(const shim_services *services, const void *parameter) \
     {                                                                            \
         shim = services;                                                         \
-        name(*static_cast<const Arguments *>(arguments));                        \
+        name(*static_cast<const Parameter *>(parameter));                        \
     }                                                                            \
     __attribute__((visibility("default"))) struct shim_kernel shim_kernel = {    \
-        run_thread, &threadIdx.x, &blockIdx.x, max_threads, (unsigned)sizeof(Arguments)};
+        run_thread,  &threadIdx.x, &blockIdx.x,                                  \
+        &blockIdx.y, max_threads,  (unsigned)sizeof(Parameter)};
 
 DEVICE void sync_block(int line = __builtin_LINE())
 {
@@ -94,6 +99,11 @@ template <int Blocks, int MostWords> struct Courier {
 
 DEVICE void fence_device()
 {
+}
+
+DEVICE void tell_host(unsigned long long *address, unsigned long long word)
+{
+    *address = word;
 }
 
 DEVICE bool arrive(unsigned *counter, unsigned expected)

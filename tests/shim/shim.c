@@ -41,7 +41,7 @@ static fw_status shim_pin(struct backend *backend, size_t size_bytes, void **mem
 
 static fw_status run_step(const struct launch *launch, fw_error *error)
 {
-    return grid_run(dlsym(launch->module, "shim_kernel"), launch->step, launch->arguments, error);
+    return grid_run(dlsym(launch->module, "shim_kernel"), launch, error);
 }
 
 static void wake_nobody(void *context)
@@ -49,10 +49,10 @@ static void wake_nobody(void *context)
     (void)context;
 }
 
-static fw_status shim_stream_open(struct backend *backend, struct waker waker,
+static fw_status shim_stream_open(struct backend *backend, struct waker waker, bool is_urgent,
                                   struct stream **stream, fw_error *error)
 {
-    (void)backend, (void)waker;
+    (void)backend, (void)waker, (void)is_urgent;
     return host_stream_open(run_step, (struct waker){.wake = wake_nobody}, stream, error);
 }
 
@@ -118,6 +118,7 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
         .name = "shim",
         .limits = limits,
         .default_max_bytes = host_default_max_bytes(),
+        .batch_cost = 2 * plan_small_cost(&limits),
         .compiler_identity = "shim",
     };
     if (compiler_open(&shim->compiler, error) != FW_OK) {

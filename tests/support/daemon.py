@@ -8,6 +8,7 @@ daemon's command, as in `compute-sanitizer --error-exitcode 1`.
 """
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -45,10 +46,18 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.005)
 
 
+def add_account(path: Path, name: str) -> str:
+    """Returns its token."""
+    command = [str(BUILD / "fusewired"), f"--accounts={path}", f"--add-account={name}"]
+    return subprocess.check_output(command, text=True).strip()
+
+
 class Daemon:
     """Starts on entry and stops on exit. In between, `stop` and `start` keep the disk cache."""
 
-    def __init__(self, backend: str, *options: str, socket_path: Path | None = None) -> None:
+    def __init__(
+        self, backend: str, *options: str, socket_path: Path | None = None, with_tcp: bool = False
+    ) -> None:
         # Not pytest's tmp_path, which can be too long for a socket.
         self.directory = Path(tempfile.mkdtemp(prefix="fusewire-"))
         self.socket_path = socket_path or self.directory / "socket"
@@ -62,6 +71,10 @@ class Daemon:
             *("--listen", self.address, "--device", device, "--cache-dir", str(self.cache_dir)),
             *options,
         ]
+        self.accounts_path = self.directory / "accounts"
+        self.token = add_account(self.accounts_path, "first") if with_tcp else ""
+        if with_tcp:
+            self._command += ["--listen=tcp://127.0.0.1:0", f"--accounts={self.accounts_path}"]
         self._process: subprocess.Popen[bytes] | None = None
         self.pid = 0
 
@@ -84,6 +97,27 @@ class Daemon:
 
     def log(self) -> str:
         return self._log_path.read_text(errors="replace")
+
+    @property
+    def tcp_endpoint(self) -> tuple[str, int]:
+        wait_until(lambda: "ready" in self.log(), "the daemon names its port")
+        return "127.0.0.1", int(re.findall(r"tcp://127.0.0.1:(\d+)", self.log())[-1])
+
+    @property
+    def tcp_address(self) -> str:
+        return "tcp://{}:{}".format(*self.tcp_endpoint)
+
+    def peak_memory_bytes(self) -> int:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+    def processor_s(self) -> float:
+        """What the threads that are still alive have used."""
+        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+    def descriptor_count(self) -> int:
+        return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
 
     def start(self) -> None:
         """Returns once the daemon answers."""

@@ -7,10 +7,13 @@
 """
 
 import itertools
+import mmap
+import os
 import select
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from array import array as int_array
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -67,6 +70,23 @@ def pack_request(request_id: int, method: str, arguments: Mapping[str, Any]) -> 
     return bytes(msgpack.packb([REQUEST, request_id, method, [arguments]]))
 
 
+@dataclass(frozen=True)
+class Region:
+    number: int
+    bytes: Array
+
+    def place(self, offset: int = 0) -> Fields:
+        return {"region": self.number, "offset": offset}
+
+    def array(self, dtype: Any, shape: Sequence[int], offset: int = 0) -> Array:
+        return np.ndarray(shape, dtype, self.bytes.data, offset)
+
+    def holding(self, array: Array, offset: int = 0) -> Fields:
+        """Copies the array in, and returns it as a tensor."""
+        self.array(array.dtype, array.shape, offset)[...] = array
+        return {**described(array), **self.place(offset)}
+
+
 def _with_carrier(name: str, value: Any, chunked: dict[str, Chunked]) -> Any:
     """The wire form of an input. What has to follow in chunks is added to `chunked`."""
     if isinstance(value, np.ndarray | np.generic):
@@ -106,13 +126,9 @@ class _Reply:
 class Client:
     """One connection. It raises `TimeoutError` once nothing has moved for `timeout_s`."""
 
-    def __init__(self, socket_path: Path | str, timeout_s: float = 300) -> None:
-        self.socket = socket.socket(socket.AF_UNIX)
-        try:
-            self.socket.connect(str(socket_path))
-        except OSError:
-            self.socket.close()
-            raise
+    def __init__(self, address: Path | str | tuple[str, int], timeout_s: float = 300) -> None:
+        self.socket = _connect(address)
+        self.descriptors: list[int] = []  # Those that have arrived. They close with the client.
         self.socket.setblocking(False)
         self.spin_s = 0.0  # How long to poll for bytes before sleeping.
         self._timeout_s = timeout_s
@@ -129,6 +145,13 @@ class Client:
 
     def close(self) -> None:
         self.socket.close()
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
+    def alloc(self, size_bytes: int) -> Region:
+        number = self.call("alloc", bytes=size_bytes)["region"]
+        with os.fdopen(self.descriptors.pop(), "r+b") as file:
+            return Region(number, np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8))
 
     def eval(self, expr: str, inputs: Mapping[str, Any] | None = None, **options: Any) -> list[Any]:
         """Inputs are arrays, numbers, `Chunked` arrays or tensors in their wire form."""
@@ -211,7 +234,9 @@ class Client:
             raise TimeoutError(f"the daemon was silent for {self._timeout_s} s")
         if ready[0][1] == until:
             return
-        size = self.socket.recv_into(self._incoming)
+        size, enclosures, _, _ = self.socket.recvmsg_into([self._incoming], socket.CMSG_SPACE(4))
+        for _, _, descriptors in enclosures:
+            self.descriptors += int_array("i", descriptors)
         if size == 0:
             raise ConnectionResetError("the daemon closed the connection")
         self._unpacker.feed(self._incoming[:size])
@@ -232,6 +257,18 @@ class Client:
                 self._replies[request_id].fill(index, data)
             case _:
                 raise ValueError(f"not a response or a chunk: {message!r:.200}")
+
+
+def _connect(address: Path | str | tuple[str, int]) -> socket.socket:
+    if isinstance(address, tuple):
+        return socket.create_connection(address)
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(str(address))
+    except OSError:
+        connection.close()
+        raise
+    return connection
 
 
 def _pieces(tensor: Chunked) -> Iterator[memoryview]:

@@ -103,9 +103,8 @@ static bool is_new(const struct program *program)
 {
     struct buffer signature = {0};
     struct cache_waiter waiter = {.notify = count};
-    signature_append(&signature, program);
-    const bool missed = cache_acquire(&cache, (struct span){signature.bytes, signature.size},
-                                      &waiter) == CACHE_MISS;
+    const bool missed =
+        cache_acquire(&cache, signature_write(&signature, program), &waiter) == CACHE_MISS;
     if (missed)
         cache_finish(waiter.entry, 0, NULL);
     cache_release(waiter.entry);

@@ -47,7 +47,7 @@ static void lookup_start(struct lookup *lookup, const char *text, double n)
 static fw_status lookup_end(struct lookup *lookup)
 {
     const fw_status status = rig_await(&rig, &lookup->outcome);
-    engine_release_plan(lookup->plan);
+    lane_release_plan(rig.lane, lookup->plan);
     return status;
 }
 

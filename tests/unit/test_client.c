@@ -1,9 +1,11 @@
 /* libfusewire against a mock daemon. */
+#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -295,6 +297,111 @@ static void large_tensors_go_in_chunks_and_do_not_deadlock(void **state)
     send_all_then_receive_all(*state, 3, 5 * MIB + 3);
 }
 
+static void submitting_never_blocks_and_stops_at_the_limit(void **state)
+{
+    struct mock_daemon *mock = *state;
+    static const char data[32 * KIB] = "payload";
+    fw_request *request = fw_request_eval("x");
+    fw_input_tensor(request, "x", &(fw_tensor){FW_UINT8, 1, {sizeof data}, data});
+    for (size_t tag = 0; tag < WIRE_MAX_IN_FLIGHT; tag++) {
+        assert_int_equal(fw_submit(mock->client, request, tag, &error), FW_OK);
+        assert_int_equal(fw_flush(mock->client, &error), FW_OK);
+    }
+    assert_true(fw_client_wants_to_write(mock->client));
+    assert_fails(fw_submit(mock->client, request, 0, &error), FW_RESOURCE_EXHAUSTED, "1024");
+    fw_request_free(request);
+
+    pthread_t daemon;
+    assert_int_equal(pthread_create(&daemon, NULL, echo, mock), 0);
+    for (size_t tag = 0; tag < WIRE_MAX_IN_FLIGHT;) {
+        const short events = fw_client_wants_to_write(mock->client) ? POLLIN | POLLOUT : POLLIN;
+        poll(&(struct pollfd){.fd = fw_client_descriptor(mock->client), .events = events}, 1, -1);
+        fw_response *response;
+        while (fw_receive(mock->client, 0, &response, &error) == FW_OK && response)
+            assert_output(response, tag++, data, sizeof data);
+    }
+    assert_false(fw_client_wants_to_write(mock->client));
+    assert_int_equal(send_once(mock, fw_request_stats(), 0), FW_OK);
+    pthread_join(daemon, NULL);
+}
+
+static void an_early_refusal_is_held_back_while_the_data_is_still_being_read(void **state)
+{
+    struct mock_daemon *mock = *state;
+    static char data[16 * MIB];
+    fw_request *request = fw_request_put("x", &(fw_tensor){FW_UINT8, 1, {sizeof data}, data});
+    assert_int_equal(fw_submit(mock->client, request, 0, &error), FW_OK);
+    fw_request_free(request);
+    assert_int_equal(fw_flush(mock->client, &error), FW_OK);
+    struct buffer out = {0};
+    message_pack_failure(&out, mock_daemon_read(mock)->id,
+                         &(fw_error){FW_RESOURCE_EXHAUSTED, "full"});
+    mock_daemon_write(mock, &out);
+
+    fw_response *response = NULL;
+    while (fw_client_wants_to_write(mock->client)) {
+        assert_null(response);
+        char dropped[64 * KIB];
+        recv(mock->socket, dropped, sizeof dropped, MSG_DONTWAIT);
+        assert_int_equal(fw_receive(mock->client, 0, &response, &error), FW_OK);
+    }
+    assert_fails(fw_response_status(response, &error), FW_RESOURCE_EXHAUSTED, "full");
+    fw_response_free(response);
+}
+
+/* The start of a large chunk is all that the client has when it chooses where the rest goes. */
+static void a_large_chunk_goes_straight_to_the_callers_tensor(void **state)
+{
+    struct mock_daemon *mock = *state;
+    static char sent[70000];
+    static char own[sizeof sent];
+    for (size_t first_bytes = 1; first_bytes < 100; first_bytes++) {
+        memset(sent, (int)first_bytes, sizeof sent);
+        fw_request *request = fw_request_eval("x");
+        fw_into_tensor(request, &(fw_tensor){FW_UINT8, 1, {sizeof own}, own});
+        const uint32_t id = pass(mock, request, 0)->id;
+        struct buffer out = {0};
+        mock_daemon_pack_output(&out, id, CARRIER_CHUNKED, sizeof sent);
+        mock_daemon_write(mock, &out);
+
+        pack_chunk(&out, id, 0, (struct span){sent, sizeof sent});
+        const size_t header_bytes = out.size - sizeof sent;
+        fw_response *response;
+        assert_int_equal(write(mock->socket, out.bytes, first_bytes), first_bytes);
+        assert_int_equal(fw_receive(mock->client, 0, &response, &error), FW_OK);
+        assert_null(response);
+        assert_int_equal(own[0] == sent[0], first_bytes > header_bytes);
+        assert_int_equal(write(mock->socket, out.bytes + first_bytes, out.size - first_bytes),
+                         out.size - first_bytes);
+        buffer_free(&out);
+        response = receive(mock);
+        assert_ptr_equal(fw_response_tensor(response, 0)->data, own);
+        assert_memory_equal(own, sent, sizeof sent);
+        fw_response_free(response);
+    }
+}
+
+static void an_output_of_another_size_never_reaches_the_callers_tensor(void **state)
+{
+    char own[2] = {0};
+    fw_request *request = fw_request_eval("x");
+    fw_into_tensor(request, &(fw_tensor){FW_UINT8, 1, {sizeof own}, own});
+    struct buffer out = {0};
+    pack_inline(&out, pass(*state, request, 0)->id, span_of("abc"));
+    mock_daemon_write(*state, &out);
+    assert_fails(receive_failure(*state), FW_INTERNAL, "has 3 bytes, not 2");
+    assert_int_equal(own[0], 0);
+}
+
+static void only_shared_memory_can_be_freed(void **state)
+{
+    struct mock_daemon *mock = *state;
+    assert_fails(fw_tensor_free(mock->client, &(fw_tensor){.data = "x"}, &error),
+                 FW_INVALID_ARGUMENT, "not from fw_tensor_alloc");
+    assert_null(fw_tensor_alloc(mock->client, &(fw_tensor){.rank = -1}, &error));
+    assert_int_equal(error.status, FW_INVALID_ARGUMENT);
+}
+
 static void a_wait_ends_at_its_timeout_and_is_refused_if_it_never_would(void **state)
 {
     struct mock_daemon *mock = *state;
@@ -457,6 +564,11 @@ int main(void)
         TEST(a_call_reports_a_refusal_and_keeps_other_responses),
         TEST(a_pipeline_deeper_than_the_limit_does_not_deadlock),
         TEST(large_tensors_go_in_chunks_and_do_not_deadlock),
+        TEST(submitting_never_blocks_and_stops_at_the_limit),
+        TEST(an_early_refusal_is_held_back_while_the_data_is_still_being_read),
+        TEST(a_large_chunk_goes_straight_to_the_callers_tensor),
+        TEST(an_output_of_another_size_never_reaches_the_callers_tensor),
+        TEST(only_shared_memory_can_be_freed),
         TEST(a_wait_ends_at_its_timeout_and_is_refused_if_it_never_would),
         TEST(a_hang_up_raises_no_signal_and_loses_no_answer),
         TEST(the_daemons_reason_for_hanging_up_is_passed_on),

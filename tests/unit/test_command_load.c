@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "client/command/load_run.h"
+#include "client/command/load/run.h"
 #include "common/clock.h"
 #include "tests/unit/support/mock_daemon.h"
 
@@ -72,21 +72,36 @@ static void wrong_answers_refusals_and_a_lost_connection_are_errors(void **state
     struct mock_daemon *mock = *state;
     pthread_t daemon;
     assert_int_equal(pthread_create(&daemon, NULL, answer_unreliably, mock), 0);
-    fw_request *request = fw_request_eval("x");
-    fw_response *first;
+    const char *words[] = {"x", NULL};
+    struct mix mix;
+    struct feed feed = {.client = mock->client};
     fw_error error;
-    assert_int_equal(fw_call(mock->client, request, &first, &error), FW_OK);
+    assert_int_equal(mix_build(&mix, &(struct options){.operands = {words, 1}}, &error), FW_OK);
+    assert_int_equal(mix_get_first_answers(&mix, mock->client, &error), FW_OK);
+    assert_int_equal(feed_prepare(&feed, &(struct feed_plan){&mix, FEED_AUTO, 1}, &error), FW_OK);
 
-    static struct load_tally tally;
-    const struct load_plan plan = {request, first, &mock->client, .client_count = 1, .depth = 1};
-    assert_int_equal(load_run(&plan, 3600, &tally, &error), FW_OK);
-    assert_int_equal(tally.latency_ns.count, 2);
+    static const atomic_bool never;
+    struct tally tally;
+    const struct load_plan plan = {&mix,
+                                   &feed,
+                                   .client_count = 1,
+                                   .depth = 1,
+                                   .checks_answers = true,
+                                   .duration_s = 3600,
+                                   .stop = &never};
+    assert_int_equal(load_run(&plan, &tally, &error), FW_OK);
+    assert_int_equal(tally.latency_ns[0].count, 2);
     assert_int_equal(tally.errors, 3);
+    assert_int_equal(tally.errors_by_kind[TALLY_WRONG_ANSWER], 1);
+    assert_int_equal(tally.errors_by_kind[FW_RESOURCE_EXHAUSTED], 1);
+    assert_int_equal(tally.errors_by_kind[FW_UNAVAILABLE], 1);
     assert_true(tally.elapsed_ns < 3600 * NS_PER_S); /* The run ended with its connection. */
     assert_non_null(strstr(tally.first_error.message, "differs from the first"));
     pthread_join(daemon, NULL);
-    fw_response_free(first);
-    fw_request_free(request);
+    tally_free(&tally);
+    feed.client = NULL;
+    feed_free(&feed);
+    mix_free(&mix);
 }
 
 int main(void)

@@ -82,11 +82,11 @@ static void inputs_say_how_often_they_are_read(void **state)
 {
     (void)state;
     struct plan plan = plan_of("x[i]", 100, 0);
-    assert_int_equal(plan.inputs[0].use, INPUT_READ_OFTEN);
+    assert_true(plan.inputs[0].read_bytes > (double)plan.inputs[0].size_bytes);
     plan_free(&plan);
     plan = plan_of("sum(x)", 100, 0);
-    assert_int_equal(plan.inputs[0].use, INPUT_READ_ONCE);
-    assert_int_equal(plan.inputs[1].use, INPUT_UNUSED);
+    assert_true(plan.inputs[0].read_bytes == (double)plan.inputs[0].size_bytes);
+    assert_false(plan.inputs[1].is_used);
     plan_free(&plan);
 }
 

@@ -142,19 +142,19 @@ static void tensors_borrow_their_data_and_check_its_size(void **state)
     *(char *)memchr(bytes.bytes, 3, bytes.size) = 4;
     expect_invalid(wire_tensor_read(unpack(bytes), &tensor, &error),
                    "6 bytes, but int16 of shape (1, 4) needs 8");
-    assert_int_equal(wire_tensor_read(unpack(BYTES("\x81\xa6region\x01")), &tensor, &error),
-                     FW_UNIMPLEMENTED);
+    expect_invalid(wire_tensor_read(unpack(BYTES("\x81\xa6region\x01")), &tensor, &error),
+                   "'dtype' is missing");
 }
 
 static void a_name_that_is_not_utf8_is_packed_as_bin(void **state)
 {
     (void)state;
-    wire_target_pack(&out, &(struct wire_target){BYTES("\xff"), true});
+    wire_target_pack(&out, &(struct wire_target){{CARRIER_NAME, .name = BYTES("\xff")}, true});
     const msgpack_object *value = unpack(packed());
     assert_int_equal(value->via.map.ptr[0].val.type, MSGPACK_OBJECT_BIN);
     struct wire_target target;
     assert_int_equal(wire_target_read(value, &target, &error), FW_OK);
-    assert_true(span_is(target.name, "\xff") && target.add);
+    assert_true(span_is(target.to.name, "\xff") && target.add);
 }
 
 static void chunks_survive_a_round_trip(void **state)

@@ -6,6 +6,7 @@
 #include "tests/unit/support/rig.h"
 
 #define SMALL ((size_t)1000)
+#define COPIED ((size_t)20000)  /* Too many to be mapped, and too few to be worth overlapping. */
 #define LARGE ((size_t)1000003) /* Floats: several times what a stream can stage at once. */
 #define BYTES(count) ((count) * sizeof(float))
 
@@ -65,7 +66,7 @@ static fw_status run_once(size_t count)
     struct run run;
     run_start(&run, plan, 0);
     const fw_status status = run_end(&rig, &run);
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
     return status;
 }
 
@@ -76,6 +77,20 @@ static struct tensor *new_vector(size_t count)
     const struct tensor_type type = {FW_FLOAT32, {1, {(int64_t)count}}};
     assert_int_equal(tensor_new(rig.lane, &type, &tensor, &error), FW_OK);
     return tensor;
+}
+
+static void upload(struct tensor *tensor, size_t offset_bytes, void *host, size_t size_bytes,
+                   struct completion completion)
+{
+    lane_transfer(rig.lane, (struct transfer){true, tensor, offset_bytes, host, size_bytes, false},
+                  completion);
+}
+
+static void download(struct tensor *tensor, size_t offset_bytes, void *host, size_t size_bytes,
+                     struct completion completion)
+{
+    lane_transfer(rig.lane, (struct transfer){false, tensor, offset_bytes, host, size_bytes, false},
+                  completion);
 }
 
 static void runs_of_every_size_give_the_answer(void **state)
@@ -102,7 +117,7 @@ static void host_bytes_may_have_any_alignment(void **state)
     lane_run(rig.lane, plan, inputs, &output, rig_expect(&outcome, 0));
     assert_int_equal(rig_await(&rig, &outcome), FW_OK);
     assert_memory_equal(out + 3, expected, sizeof expected);
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
 }
 
 static void a_reduction_can_be_repeated_on_one_stream(void **state)
@@ -119,7 +134,7 @@ static void a_reduction_can_be_repeated_on_one_stream(void **state)
         assert_int_equal(rig_await(&rig, &run.outcome), FW_OK);
         assert_true(run.y[0] == 2 * LARGE);
     }
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
     free(run.x);
     free(run.y);
 }
@@ -132,9 +147,8 @@ static void tensors_go_up_through_a_run_and_down(void **state)
     struct tensor *x = new_vector(LARGE);
     const size_t split = 12345;
     struct outcome parts[2];
-    lane_upload(rig.lane, x, 0, run.x, split, rig_expect(&parts[0], 0));
-    lane_upload(rig.lane, x, split, (char *)run.x + split, BYTES(LARGE) - split,
-                rig_expect(&parts[1], 1));
+    upload(x, 0, run.x, split, rig_expect(&parts[0], 0));
+    upload(x, split, (char *)run.x + split, BYTES(LARGE) - split, rig_expect(&parts[1], 1));
     assert_int_equal(rig_await(&rig, &parts[0]), FW_OK);
     assert_int_equal(rig_await(&rig, &parts[1]), FW_OK);
 
@@ -147,10 +161,10 @@ static void tensors_go_up_through_a_run_and_down(void **state)
     assert_int_equal(engine_counters(rig.engine).device_bytes_used,
                      ROUND_UP(BYTES(LARGE), PLAN_BUFFER_ALIGNMENT));
 
-    lane_download(rig.lane, run.output.tensor, 0, run.y, BYTES(LARGE), rig_expect(&run.outcome, 0));
+    download(run.output.tensor, 0, run.y, BYTES(LARGE), rig_expect(&run.outcome, 0));
     assert_int_equal(run_end(&rig, &run), FW_OK);
     tensor_release(run.output.tensor);
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
 }
 
 static void transfers_stay_inside_the_tensor(void **state)
@@ -159,11 +173,11 @@ static void transfers_stay_inside_the_tensor(void **state)
     struct tensor *empty = new_vector(0);
     struct outcome outcome;
     char byte = 0;
-    lane_download(rig.lane, empty, 0, NULL, 0, rig_expect(&outcome, 0));
+    download(empty, 0, NULL, 0, rig_expect(&outcome, 0));
     assert_int_equal(rig_await(&rig, &outcome), FW_OK);
-    lane_upload(rig.lane, empty, 0, &byte, 1, rig_expect(&outcome, 0));
+    upload(empty, 0, &byte, 1, rig_expect(&outcome, 0));
     assert_int_equal(rig_await(&rig, &outcome), FW_INVALID_ARGUMENT);
-    lane_upload(rig.lane, empty, SIZE_MAX, &byte, 1, rig_expect(&outcome, 0));
+    upload(empty, SIZE_MAX, &byte, 1, rig_expect(&outcome, 0));
     assert_int_equal(rig_await(&rig, &outcome), FW_INVALID_ARGUMENT);
     tensor_release(empty);
 }
@@ -193,7 +207,7 @@ static void *run_a_crowd(void *engine)
         assert_true(status == FW_OK || (status == FW_CANCELLED && i % 11 == 3));
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        engine_release_plan(plans[i]);
+        lane_release_plan(own.lane, plans[i]);
     rig_close_lane(&own);
     return NULL;
 }
@@ -218,7 +232,7 @@ static void a_run_that_could_never_fit_is_refused(void **state)
     assert_int_equal(run_end(&rig, &run), FW_RESOURCE_EXHAUSTED);
     assert_string_equal(run.outcome.error.message,
                         "this needs 16000000 bytes of device memory, and the limit is 12000000");
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
 }
 
 static void memory_held_by_tensors_is_not_waited_for(void **state)
@@ -249,7 +263,7 @@ static void a_run_waits_its_turn_for_memory_and_can_be_cancelled(void **state)
     assert_int_equal(run_end(&rig, &runs[2]), FW_OK);
     assert_true(runs[0].outcome.done);
     assert_int_equal(run_end(&rig, &runs[0]), FW_OK);
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
 }
 
 static void a_small_run_is_one_launch_and_nothing_else(void **state)
@@ -274,13 +288,13 @@ static void an_unused_input_is_not_uploaded(void **state)
     assert_int_equal(rig_await(&rig, &outcome), FW_OK);
     assert_true(answer == 7);
     assert_int_equal(fake_gpu.copies, 0);
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
 }
 
 static void one_client_shares_a_stream_and_two_do_not(void **state)
 {
     (void)state;
-    const struct plan *plan = rig_plan(&rig, "x + n", SMALL, 1);
+    const struct plan *plan = rig_plan(&rig, "x + n", COPIED, 1);
     struct run runs[4];
     fake_gpu.hold_steps = true;
     for (uint32_t i = 0; i < COUNT_OF(runs); i++)
@@ -294,7 +308,117 @@ static void one_client_shares_a_stream_and_two_do_not(void **state)
     fake_gpu.hold_steps = false;
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         assert_int_equal(run_end(&rig, &runs[i]), FW_OK);
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
+}
+
+static void light_runs_that_are_ready_together_share_a_launch(void **state)
+{
+    (void)state;
+    const struct plan *plan = rig_plan(&rig, "x + n", SMALL, 1);
+    struct run runs[BATCH_MAX_RUNS + 2];
+    for (uint32_t client = 0; client < COUNT_OF(runs); client++)
+        run_start(&runs[client], plan, client);
+    task_cancel(runs[0].task);
+    lane_poll(rig.lane);
+    task_cancel(runs[1].task); /* Too late, and the others must not suffer. */
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        assert_int_equal(run_end(&rig, &runs[i]), i == 0 ? FW_CANCELLED : FW_OK);
+    assert_int_equal(engine_counters(rig.engine).kernels_launched, 2);
+    lane_release_plan(rig.lane, plan);
+}
+
+static void a_light_run_does_not_wait_behind_its_clients_long_one(void **state)
+{
+    (void)state;
+    const struct plan *plans[] = {rig_plan(&rig, "x + n", COPIED, 1),
+                                  rig_plan(&rig, "x + n", SMALL, 1)};
+    struct run runs[2];
+    fake_gpu.hold_steps = true;
+    for (int i = 0; i < 2; i++) {
+        run_start(&runs[i], plans[i], 0);
+        lane_poll(rig.lane);
+        await_count(&fake_gpu.steps_begun, i + 1);
+    }
+    fake_gpu.hold_steps = false;
+    for (size_t i = 0; i < 2; i++) {
+        assert_int_equal(run_end(&rig, &runs[i]), FW_OK);
+        lane_release_plan(rig.lane, plans[i]);
+    }
+}
+
+static void a_run_that_cannot_be_placed_leaves_its_batch_alone(void **state)
+{
+    (void)state;
+    const struct plan *plan = rig_plan(&rig, "x + n", SMALL, 1);
+    struct run runs[3];
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        run_prepare(&runs[i], SMALL, (float)i);
+        runs[i].output.host = i == 0 ? NULL : runs[i].y;
+        run_submit(&rig, &runs[i], plan, 0);
+    }
+    fake_gpu.allocations_until_failure = 1;
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        assert_int_equal(run_end(&rig, &runs[i]), i == 0 ? FW_RESOURCE_EXHAUSTED : FW_OK);
+    lane_release_plan(rig.lane, plan);
+}
+
+static void a_plan_that_was_used_lately_is_found_at_once(void **state)
+{
+    (void)state;
+    struct sample sample;
+    assert_null(lane_find_plan(rig.lane, sample_program(&sample, "x + n", SMALL, 1)));
+    const struct plan *built = rig_plan(&rig, "x + n", SMALL, 1);
+    const struct plan *found = lane_find_plan(rig.lane, &sample.program);
+    assert_ptr_equal(found, built);
+    lane_release_plan(rig.lane, built);
+
+    /* Others want its place meanwhile, and none is taken for it. */
+    for (int n = 2; n < 1000; n++) {
+        assert_null(lane_find_plan(rig.lane, sample_program(&sample, "x + n", SMALL, n)));
+        lane_release_plan(rig.lane, rig_plan(&rig, "x + n", SMALL, n));
+    }
+    struct run run;
+    run_start(&run, found, 0);
+    assert_int_equal(run_end(&rig, &run), FW_OK);
+    lane_release_plan(rig.lane, found);
+}
+
+static fw_status share(size_t size_bytes, struct region **region)
+{
+    struct outcome outcome;
+    lane_share(rig.lane, size_bytes, region, rig_expect(&outcome, 0));
+    return rig_await(&rig, &outcome);
+}
+
+static void a_region_is_copied_piece_by_piece_with_no_staging(void **state)
+{
+    (void)state;
+    struct region *region;
+    assert_int_equal(share(3 * BACKEND_PIECE_BYTES, &region), FW_OK);
+    char *start = region_bytes(region);
+    float *x =
+        (float *)(start + backend_piece_bytes(start, SIZE_MAX) + BACKEND_PIECE_BYTES) - SMALL;
+    const struct plan *plan = rig_plan(&rig, "x + n", LARGE, 1);
+    const struct operand inputs[2] = {{.host = x, .is_pinned = true}};
+    struct operand output = inputs[0];
+    struct outcome outcome;
+    lane_run(rig.lane, plan, inputs, &output, rig_expect(&outcome, 0));
+    assert_int_equal(rig_await(&rig, &outcome), FW_OK);
+    assert_true(x[-1] == 0 && x[0] == 1 && x[LARGE - 1] == 1 && x[LARGE] == 0);
+    assert_int_equal(fake_gpu.copies, 4);
+    lane_release_plan(rig.lane, plan);
+    region_release(region);
+}
+
+static void a_region_that_cannot_be_pinned_leaves_nothing_behind(void **state)
+{
+    (void)state;
+    struct region *region = NULL;
+    fake_gpu.pieces_until_failure = 2;
+    assert_int_equal(share(2 * BACKEND_PIECE_BYTES, &region), FW_RESOURCE_EXHAUSTED);
+    assert_int_equal(share(SIZE_MAX, &region), FW_RESOURCE_EXHAUSTED);
+    assert_null(region);
+    assert_int_equal(engine_counters(rig.engine).shared_bytes_used, 0);
 }
 
 static void cancelling_ends_a_run_at_any_stage(void **state)
@@ -323,7 +447,7 @@ static void cancelling_ends_a_run_at_any_stage(void **state)
 
     fake_gpu.hold_steps = false;
     assert_int_equal(run_once(LARGE), FW_OK);
-    engine_release_plan(plan);
+    lane_release_plan(rig.lane, plan);
 }
 
 static void a_failure_spoils_only_its_own_run(void **state)
@@ -428,6 +552,12 @@ int main(void)
         ON(fake_gpu, a_small_run_is_one_launch_and_nothing_else),
         ON(fake_gpu, an_unused_input_is_not_uploaded),
         ON(fake_gpu, one_client_shares_a_stream_and_two_do_not),
+        ON_BOTH(light_runs_that_are_ready_together_share_a_launch),
+        ON(fake_gpu, a_light_run_does_not_wait_behind_its_clients_long_one),
+        ON(fake_gpu, a_run_that_cannot_be_placed_leaves_its_batch_alone),
+        ON(fake_gpu, a_plan_that_was_used_lately_is_found_at_once),
+        ON(fake_gpu, a_region_is_copied_piece_by_piece_with_no_staging),
+        ON(fake_gpu, a_region_that_cannot_be_pinned_leaves_nothing_behind),
         ON(fake_gpu, cancelling_ends_a_run_at_any_stage),
         ON(fake_gpu, a_failure_spoils_only_its_own_run),
         ON(fake_gpu, a_lane_that_cannot_open_leaves_nothing_behind),

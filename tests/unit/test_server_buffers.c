@@ -109,7 +109,7 @@ static void a_refused_message_is_passed_over_however_it_is_split(void **state)
 static void the_outbox_keeps_order_through_partial_writes(void **state)
 {
     (void)state;
-    struct block *block = block_new(MIB);
+    struct block *block = block_new(NULL, MIB, NULL);
     for (size_t i = 0; i < MIB; i++)
         block->bytes[i] = (char)(i % 251);
     struct outbox outbox;

@@ -71,7 +71,15 @@ static void bad_options_are_named(void **state)
         {"-xy", "'-x'"},
         {"stray", "'stray'"},
         {"--listen=/tmp/socket", "unix:PATH"},
-        {"--listen=tcp://localhost:1", "not implemented"},
+        {"--listen=tls://localhost:1", "not implemented"},
+        {"--listen=tcp://127.0.0.1:1", "needs --accounts"},
+        {"--listen=tcp://0.0.0.0:1", "loopback"},
+        {"--listen=tcp://[::]:1", "loopback"},
+        {"--listen=tcp://127.0.0.1", "HOST:PORT"},
+        {"--listen=tcp://:1", "HOST:PORT"},
+        {"--listen=tcp://127.0.0.1:65536", "65535"},
+        {"--add-account=web", "needs --accounts"},
+        {"--max-shared-memory=lots", "--max-shared-memory takes"},
         {long_path, "108 bytes"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -114,7 +122,7 @@ static void only_a_stale_socket_is_replaced(void **state)
     struct address address;
     struct listener first, second;
     assert_int_equal(address_parse(NULL, &address, &error), FW_OK);
-    const char *path = address.socket.sun_path;
+    const char *path = address.socket.local.sun_path;
     const mode_t mask = umask(0);
     assert_int_equal(listener_open(&first, &address, &error), FW_OK);
     umask(mask);

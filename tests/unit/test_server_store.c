@@ -14,6 +14,7 @@
 
 static struct engine *engine;
 static struct lane *lane;
+static struct scope shared_names;
 static struct store store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static struct arena arena;
 static fw_error error;
@@ -46,7 +47,7 @@ static int tear_down(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(clients); i++)
         scope_clear(&clients[i].names);
-    scope_clear(&store.shared);
+    scope_clear(&shared_names);
     arena_free(&arena);
     const bool leaked = engine_counters(engine).device_bytes_used > 0;
     lane_close(lane);
@@ -58,6 +59,7 @@ static struct transaction *make(int client)
 {
     struct transaction *transaction = ARENA_NEW(&arena, struct transaction, 1);
     transaction->store = &store;
+    transaction->shared_names = &shared_names;
     transaction->private_names = &clients[client].names;
     transaction->mailbox = &clients[client].mailbox;
     return transaction;
@@ -165,7 +167,7 @@ static void a_transaction_that_ends_early_changes_nothing(void **state)
     transaction_end(front);
     expect_read(read, 1);
     assert_null(mailbox_take(&clients[1].mailbox, &store));
-    assert_int_equal(store.shared.count, 1);
+    assert_int_equal(shared_names.count, 1);
 }
 
 static void writing_a_name_twice_is_refused(void **state)

@@ -2,18 +2,15 @@
 #include <stdlib.h>
 
 #include "engine/backend/cpu/host.h"
-#include "engine/backend/cpu/interpreter.h"
 
-static fw_status interpret(const struct launch *launch, fw_error *error)
-{
-    return interpreter_run(launch->step, launch->arguments, launch->stop, error);
-}
+/* A few times what it costs to hand work to a thread and to hear back. */
+#define BATCH_COST 200000
 
-static fw_status open_stream(struct backend *backend, struct waker waker, struct stream **stream,
-                             fw_error *error)
+static fw_status open_stream(struct backend *backend, struct waker waker, bool is_urgent,
+                             struct stream **stream, fw_error *error)
 {
-    (void)backend;
-    return host_stream_open(interpret, waker, stream, error);
+    (void)backend, (void)is_urgent;
+    return host_stream_open(host_interpret, waker, stream, error);
 }
 
 static void close_backend(struct backend *backend)
@@ -25,6 +22,8 @@ static const struct backend_functions functions = {
     .close = close_backend,
     .allocate = host_allocate,
     .free = host_free,
+    .pin = host_pin,
+    .unpin = host_free,
     .stream_open = open_stream,
     .stream_close = host_stream_close,
     .copy = host_stream_copy,
@@ -45,6 +44,7 @@ fw_status cpu_backend_open(struct backend **backend, fw_error *error)
         .name = "CPU",
         .limits = plan_h100_limits,
         .default_max_bytes = host_default_max_bytes(),
+        .batch_cost = BATCH_COST,
         .shares_host_memory = true,
         .streams_wake = true,
     };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
+#include "engine/backend/cpu/interpreter.h"
 #include "engine/cache/workers.h"
 
 struct command {
@@ -16,7 +17,7 @@ struct command {
     void *to;
     const void *from;
     size_t size_bytes;
-    struct launch launch; /* Its arguments follow the command. */
+    struct launch launch; /* Its parameter follows the command. */
 };
 
 /* Marks are part of the stream, because setting one must not fail. */
@@ -71,6 +72,16 @@ void host_free(struct backend *backend, void *memory)
 {
     (void)backend;
     free(memory);
+}
+
+fw_status host_interpret(const struct launch *launch, fw_error *error)
+{
+    for (size_t run = 0; run < launch->run_count; run++) {
+        const struct step *step = launch->steps[run];
+        TRY(interpreter_run(step, (char *)launch->parameter + step_arguments_at(step, run),
+                            launch->stop, error));
+    }
+    return FW_OK;
 }
 
 static fw_status execute(struct host_stream *host, const struct command *command, fw_error *error)
@@ -157,13 +168,14 @@ void host_stream_close(struct stream *stream)
 
 static fw_status enqueue(struct stream *stream, const struct command *model, fw_error *error)
 {
-    const size_t argument_bytes = model->launch.step ? model->launch.step->argument_bytes : 0;
-    struct command *command = malloc(sizeof *command + argument_bytes);
+    const struct step *step = model->launch.steps[0];
+    const size_t parameter_bytes = step ? step_parameter_bytes(step, model->launch.run_count) : 0;
+    struct command *command = malloc(sizeof *command + parameter_bytes);
     if (!command)
         return error_no_memory(error);
     *command = *model;
-    if (argument_bytes > 0)
-        command->launch.arguments = memcpy(command + 1, model->launch.arguments, argument_bytes);
+    if (step)
+        command->launch.parameter = memcpy(command + 1, model->launch.parameter, parameter_bytes);
     list_append(&((struct host_stream *)stream)->unmarked, &command->link);
     return FW_OK;
 }

@@ -1,14 +1,17 @@
 /* Memory and streams for a back end whose device is the host. A host stream is a thread with a
  * queue of commands, and calls its waker when a mark passes.
  *
- * All but host_stream_open are entries for a table of backend_functions, as they stand. */
+ * Those from host_allocate on, but for host_stream_open, are entries for a table of
+ * backend_functions, as they stand. */
 #pragma once
 
 #include "engine/backend/backend.h"
 
-/* Runs one step to its end, on the stream's thread. After a failure the stream skips ahead to the
+/* Runs one launch to its end, on the stream's thread. After a failure the stream skips ahead to the
  * next mark, which reports it. */
 typedef fw_status host_run_fn(const struct launch *launch, fw_error *error);
+
+host_run_fn host_interpret;
 
 /* A share of the memory that this process may use. */
 size_t host_default_max_bytes(void);

@@ -113,6 +113,8 @@ static const struct backend_functions functions = {
     .free = cuda_free,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
+    .pin_piece = cuda_pin_piece,
+    .unpin_piece = cuda_unpin_piece,
     .stream_open = cuda_stream_open,
     .stream_close = cuda_stream_close,
     .copy = cuda_copy,
@@ -266,6 +268,7 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
         .ordinal = ordinal,
         .properties = properties,
     };
+    device->backend.batch_cost = 2 * plan_small_cost(&device->backend.limits);
     const fw_status status = start(device, error);
     if (status != FW_OK) {
         close_device(&device->backend);

@@ -29,6 +29,8 @@ struct cuda_device *cuda_enter(struct backend *backend);
 /* Turns CUDA's result into ours. `action` completes "cannot ...". */
 fw_status cuda_check(cudaError_t result, const char *action, fw_error *error);
 
+cudaStream_t cuda_stream_handle(const struct stream *stream);
+
 /* Entries for the table of backend_functions. */
 
 fw_status cuda_allocate(struct backend *backend, struct stream *stream, size_t size_bytes,
@@ -36,9 +38,11 @@ fw_status cuda_allocate(struct backend *backend, struct stream *stream, size_t s
 void cuda_free(struct backend *backend, void *memory);
 fw_status cuda_pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error);
 void cuda_unpin(struct backend *backend, void *memory);
+fw_status cuda_pin_piece(struct backend *backend, void *start, size_t size_bytes, fw_error *error);
+void cuda_unpin_piece(struct backend *backend, void *start);
 
-fw_status cuda_stream_open(struct backend *backend, struct waker waker, struct stream **stream,
-                           fw_error *error);
+fw_status cuda_stream_open(struct backend *backend, struct waker waker, bool is_urgent,
+                           struct stream **stream, fw_error *error);
 void cuda_stream_close(struct stream *stream);
 fw_status cuda_copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
                     fw_error *error);

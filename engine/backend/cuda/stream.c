@@ -1,16 +1,29 @@
-/* Streams, and the memory that their work uses. */
+/* Streams and their marks.
+ *
+ * A mark is an event, unless a batched kernel comes just before it: that stores the mark's number
+ * in host memory itself. The host sees this 1 us sooner, and polls without the driver's lock, for
+ * which six threads would otherwise wait 4 us a launch. */
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "engine/backend/cuda/device.h"
+
+/* A kernel that fails stores nothing, so after this long the stream is asked too. */
+#define SIGNAL_PATIENCE_NS NS_PER_MS
 
 struct cuda_stream {
     struct backend *backend;
     cudaStream_t handle;
-    size_t marks_set;
-    size_t marks_polled;
+    _Atomic uint64_t
+        *signal; /* How many marks had been set, as of the last that a kernel stored. */
+    unsigned *arrivals;
+    uint64_t marks_set;
+    uint64_t marks_polled;
     struct cuda_mark {
         cudaEvent_t event;
         cudaError_t recorded;
+        bool is_signalled;
+        uint64_t query_ns;
     } marks[STREAM_MAX_MARKS];
 };
 
@@ -21,69 +34,44 @@ static struct cuda_stream *enter(struct stream *stream)
     return cuda;
 }
 
-static cudaError_t allocate_from_pool(struct cuda_device *device, cudaStream_t handle,
-                                      size_t size_bytes, void **memory)
+cudaStream_t cuda_stream_handle(const struct stream *stream)
 {
-    const cudaError_t result = cudaMallocFromPoolAsync(memory, size_bytes, device->pool, handle);
-    if (result != cudaErrorMemoryAllocation)
-        return result;
-
-    /* The pool may hold enough, in pieces. It gives up only frees that the host has seen end. */
-    cudaStreamSynchronize(device->freeing);
-    cudaMemPoolTrimTo(device->pool, 0);
-    return cudaMallocFromPoolAsync(memory, size_bytes, device->pool, handle);
+    return ((const struct cuda_stream *)stream)->handle;
 }
 
-fw_status cuda_allocate(struct backend *backend, struct stream *stream, size_t size_bytes,
-                        void **memory, fw_error *error)
+static fw_status set_up(struct cuda_stream *cuda, bool is_urgent, fw_error *error)
 {
-    struct cuda_device *device = cuda_enter(backend);
-    cudaStream_t handle = stream ? ((struct cuda_stream *)stream)->handle : device->allocating;
-    cudaError_t result = allocate_from_pool(device, handle, size_bytes, memory);
-    if (result == cudaSuccess && !stream)
-        result = cudaStreamSynchronize(handle);
-    if (result == cudaErrorMemoryAllocation)
-        return error_set(error, FW_RESOURCE_EXHAUSTED, "the GPU has no room for %zu more bytes",
-                         size_bytes);
-    return cuda_check(result, "allocate GPU memory", error);
+    const int priority = is_urgent ? -1 : 0; /* Lower numbers come first. */
+    cudaError_t result =
+        cudaStreamCreateWithPriority(&cuda->handle, cudaStreamNonBlocking, priority);
+    for (size_t i = 0; i < STREAM_MAX_MARKS && result == cudaSuccess; i++)
+        result = cudaEventCreateWithFlags(&cuda->marks[i].event, cudaEventDisableTiming);
+    TRY(cuda_check(result, "create a stream", error));
+
+    struct stream *stream = (struct stream *)cuda;
+    void *memory;
+    TRY(cuda_pin(cuda->backend, PLAN_BUFFER_ALIGNMENT, &memory, error));
+    cuda->signal = memory;
+    atomic_init(cuda->signal, 0);
+    TRY(cuda_allocate(cuda->backend, stream, PLAN_BUFFER_ALIGNMENT, &memory, error));
+    cuda->arrivals = memory;
+    return cuda_zero(stream, memory, PLAN_BUFFER_ALIGNMENT, error);
 }
 
-void cuda_free(struct backend *backend, void *memory)
-{
-    cudaFreeAsync(memory, cuda_enter(backend)->freeing);
-}
-
-/* With unified addressing, which every usable device has, the host's address serves the GPU too. */
-fw_status cuda_pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error)
-{
-    cuda_enter(backend);
-    return cuda_check(cudaHostAlloc(memory, size_bytes, cudaHostAllocMapped), "pin host memory",
-                      error);
-}
-
-void cuda_unpin(struct backend *backend, void *memory)
-{
-    cuda_enter(backend);
-    cudaFreeHost(memory);
-}
-
-fw_status cuda_stream_open(struct backend *backend, struct waker waker, struct stream **stream,
-                           fw_error *error)
+fw_status cuda_stream_open(struct backend *backend, struct waker waker, bool is_urgent,
+                           struct stream **stream, fw_error *error)
 {
     (void)waker; /* A host callback takes twice as long as polling an event. */
     struct cuda_stream *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
         return error_no_memory(error);
     cuda->backend = &cuda_enter(backend)->backend;
-
-    cudaError_t result = cudaStreamCreateWithFlags(&cuda->handle, cudaStreamNonBlocking);
-    for (size_t i = 0; i < STREAM_MAX_MARKS && result == cudaSuccess; i++)
-        result = cudaEventCreateWithFlags(&cuda->marks[i].event, cudaEventDisableTiming);
-    if (result == cudaSuccess)
+    const fw_status status = set_up(cuda, is_urgent, error);
+    if (status == FW_OK)
         *stream = (struct stream *)cuda;
     else
         cuda_stream_close((struct stream *)cuda);
-    return cuda_check(result, "create a stream", error);
+    return status;
 }
 
 void cuda_stream_close(struct stream *stream)
@@ -95,6 +83,10 @@ void cuda_stream_close(struct stream *stream)
     }
     for (size_t i = 0; i < STREAM_MAX_MARKS && cuda->marks[i].event; i++)
         cudaEventDestroy(cuda->marks[i].event);
+    if (cuda->signal)
+        cuda_unpin(cuda->backend, cuda->signal);
+    if (cuda->arrivals)
+        cuda_free(cuda->backend, cuda->arrivals);
     free(cuda);
 }
 
@@ -114,31 +106,60 @@ fw_status cuda_zero(struct stream *stream, void *memory, size_t size_bytes, fw_e
 
 fw_status cuda_launch(struct stream *stream, const struct launch *launch, fw_error *error)
 {
+    struct cuda_stream *cuda = enter(stream);
+    const struct step *step = launch->steps[0];
+    const bool signals = launch->precedes_mark && step->batch_runs > 0;
+    if (signals) {
+        struct batch_header *header = launch->parameter;
+        header->signal = (unsigned long long *)cuda->signal;
+        header->arrivals = cuda->arrivals;
+        header->mark = cuda->marks_set + 1;
+    }
+
     const struct cuda_module *module = (const struct cuda_module *)launch->module;
-    const dim3 grid = {launch->step->blocks, 1, 1};
-    const dim3 block = {launch->step->threads, 1, 1};
-    void *parameters[] = {(void *)launch->arguments};
-    return cuda_check(
-        cudaLaunchKernel(module->kernel, grid, block, parameters, 0, enter(stream)->handle),
-        "launch a kernel", error);
+    const dim3 grid = {launch->blocks, (unsigned)launch->run_count, 1};
+    const dim3 block = {step->threads, 1, 1};
+    void *parameters[] = {launch->parameter};
+    TRY(cuda_check(cudaLaunchKernel(module->kernel, grid, block, parameters, 0, cuda->handle),
+                   "launch a kernel", error));
+    cuda->marks[cuda->marks_set % STREAM_MAX_MARKS].is_signalled = signals;
+    return FW_OK;
 }
 
 void cuda_mark(struct stream *stream)
 {
     struct cuda_stream *cuda = enter(stream);
     struct cuda_mark *mark = &cuda->marks[cuda->marks_set++ % STREAM_MAX_MARKS];
-    mark->recorded = cudaEventRecord(mark->event, cuda->handle);
+    if (mark->is_signalled)
+        mark->query_ns = clock_now_ns() + SIGNAL_PATIENCE_NS;
+    else
+        mark->recorded = cudaEventRecord(mark->event, cuda->handle);
+}
+
+static cudaError_t query(struct cuda_stream *cuda, struct cuda_mark *mark)
+{
+    if (!mark->is_signalled)
+        return mark->recorded == cudaSuccess ? cudaEventQuery(mark->event)
+                                             : cudaStreamQuery(cuda->handle);
+
+    if (*cuda->signal > cuda->marks_polled)
+        return cudaSuccess;
+    const uint64_t now_ns = clock_now_ns();
+    if (now_ns < mark->query_ns)
+        return cudaErrorNotReady;
+    mark->query_ns = now_ns + SIGNAL_PATIENCE_NS;
+    return cudaStreamQuery(cuda->handle);
 }
 
 enum mark_state cuda_poll(struct stream *stream, fw_error *error)
 {
     struct cuda_stream *cuda = enter(stream);
-    const struct cuda_mark *mark = &cuda->marks[cuda->marks_polled % STREAM_MAX_MARKS];
-    const cudaError_t result =
-        mark->recorded == cudaSuccess ? cudaEventQuery(mark->event) : cudaStreamQuery(cuda->handle);
+    struct cuda_mark *mark = &cuda->marks[cuda->marks_polled % STREAM_MAX_MARKS];
+    const cudaError_t result = query(cuda, mark);
     if (result == cudaErrorNotReady)
         return MARK_PENDING;
 
+    mark->is_signalled = false;
     cuda->marks_polled++;
     if (cuda_check(result, "finish work on the GPU", error) == FW_OK)
         return MARK_PASSED;

@@ -6,7 +6,6 @@
 
 #include "common/list.h"
 #include "engine/backend/cpu/host.h"
-#include "engine/backend/cpu/interpreter.h"
 
 #define NAP_US 200
 
@@ -41,16 +40,41 @@ static struct block *find_block(const char *memory, size_t size_bytes)
     return found;
 }
 
-static fw_status pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error)
+static void add_block(void *memory, size_t size_bytes)
 {
-    TRY(host_pin(backend, size_bytes, memory, error));
     struct block *block = malloc(sizeof *block);
     if (!block)
         abort();
-    *block = (struct block){.memory = *memory, .size_bytes = size_bytes};
+    *block = (struct block){.memory = memory, .size_bytes = size_bytes};
     pthread_mutex_lock(&blocks_lock);
     list_append(&blocks, &block->link);
     pthread_mutex_unlock(&blocks_lock);
+}
+
+static void remove_block(struct backend *backend, void *memory)
+{
+    (void)backend;
+    struct block *block = find_block(memory, 1);
+    pthread_mutex_lock(&blocks_lock);
+    list_remove(&block->link);
+    pthread_mutex_unlock(&blocks_lock);
+    free(block);
+}
+
+static fw_status pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error)
+{
+    TRY(host_pin(backend, size_bytes, memory, error));
+    add_block(*memory, size_bytes);
+    return FW_OK;
+}
+
+static fw_status pin_piece(struct backend *backend, void *start, size_t size_bytes, fw_error *error)
+{
+    (void)backend;
+    fake_gpu.blocking_calls += pthread_equal(pthread_self(), lane_thread) != 0;
+    if (fake_gpu.pieces_until_failure > 0 && --fake_gpu.pieces_until_failure == 0)
+        return error_set(error, FW_RESOURCE_EXHAUSTED, "the fake GPU can pin no more");
+    add_block(start, size_bytes);
     return FW_OK;
 }
 
@@ -66,11 +90,7 @@ static fw_status allocate(struct backend *backend, struct stream *stream, size_t
 
 static void free_block(struct backend *backend, void *memory)
 {
-    struct block *block = find_block(memory, 1);
-    pthread_mutex_lock(&blocks_lock);
-    list_remove(&block->link);
-    pthread_mutex_unlock(&blocks_lock);
-    free(block);
+    remove_block(backend, memory);
     host_free(backend, memory);
 }
 
@@ -82,11 +102,12 @@ static fw_status run_step(const struct launch *launch, fw_error *error)
             return error_set(error, FW_CANCELLED, "stopped");
         usleep(NAP_US);
     }
-    if (strcmp((const char *)launch->module, launch->step->source) != 0)
-        return error_set(error, FW_INTERNAL, "launched another step's kernel");
+    for (size_t run = 0; run < launch->run_count; run++)
+        if (strcmp((const char *)launch->module, launch->steps[run]->source) != 0)
+            return error_set(error, FW_INTERNAL, "launched another step's kernel");
     if (fake_gpu.step_status != FW_OK)
         return error_set(error, fake_gpu.step_status, "the step failed");
-    return interpreter_run(launch->step, launch->arguments, launch->stop, error);
+    return host_interpret(launch, error);
 }
 
 static void wake_nobody(void *context)
@@ -94,10 +115,10 @@ static void wake_nobody(void *context)
     (void)context;
 }
 
-static fw_status open_stream(struct backend *backend, struct waker waker, struct stream **stream,
-                             fw_error *error)
+static fw_status open_stream(struct backend *backend, struct waker waker, bool is_urgent,
+                             struct stream **stream, fw_error *error)
 {
-    (void)backend;
+    (void)backend, (void)is_urgent;
     waker.wake = wake_nobody;
     return host_stream_open(run_step, waker, stream, error);
 }
@@ -164,6 +185,8 @@ struct backend *fake_gpu_open(void)
         .free = free_block,
         .pin = pin,
         .unpin = free_block,
+        .pin_piece = pin_piece,
+        .unpin_piece = remove_block,
         .stream_open = open_stream,
         .stream_close = host_stream_close,
         .copy = copy,
@@ -181,6 +204,7 @@ struct backend *fake_gpu_open(void)
                                              .name = "Fake GPU",
                                              .limits = plan_h100_limits,
                                              .default_max_bytes = GIB,
+                                             .batch_cost = 2 * plan_small_cost(&plan_h100_limits),
                                              .compiler_identity = "fake 1"}};
     return &fake_gpu.backend;
 }

@@ -12,6 +12,7 @@ struct fake_gpu {
     atomic_bool fail_compiles;
     atomic_int loads_to_fail;
     atomic_int allocations_until_failure; /* 1 fails the next, and 0 none. */
+    atomic_int pieces_until_failure;      /* Likewise. */
     _Atomic fw_status copy_status;
     _Atomic fw_status step_status;
 
@@ -21,7 +22,8 @@ struct fake_gpu {
     atomic_int compiles_begun;
     atomic_int modules;
 
-    /* Copies of pageable memory, and loads or unloads on the thread that opened the back end. */
+    /* Copies of pageable memory, and loading, unloading or pinning pieces on the thread that opened
+     * the back end. */
     atomic_int blocking_calls;
 };
 

@@ -26,8 +26,7 @@ int mock_daemon_start(void **state)
     fw_error error;
     assert_int_equal(address_parse(mock.address, &address, &error), FW_OK);
     mock.listener = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (mock.listener < 0 ||
-        bind(mock.listener, (struct sockaddr *)&address.socket, sizeof address.socket) != 0 ||
+    if (mock.listener < 0 || bind(mock.listener, &address.socket.any, address.socket_bytes) != 0 ||
         listen(mock.listener, 4) != 0 || fw_client_new(mock.address, &mock.client, &error) != FW_OK)
         return -1;
     mock.socket = accept(mock.listener, NULL, NULL);
@@ -42,7 +41,7 @@ int mock_daemon_stop(void **state)
     close(mock->listener);
     message_free(&mock->message);
     buffer_free(&mock->received);
-    unlink(mock->address + strlen(ADDRESS_UNIX_PREFIX));
+    unlink(mock->address + strlen("unix:"));
     return rmdir(mock->directory);
 }
 

@@ -1,4 +1,4 @@
-#include "client/command/histogram.h"
+#include "client/command/load/histogram.h"
 
 #include "common/macros.h"
 
@@ -19,6 +19,7 @@ static uint64_t largest_in(size_t bucket)
 void histogram_record(struct histogram *histogram, uint64_t value)
 {
     histogram->count++;
+    histogram->total += (double)value;
     histogram->max = MAX(histogram->max, value);
     histogram->buckets[bucket_of(value)]++;
 }
@@ -26,9 +27,18 @@ void histogram_record(struct histogram *histogram, uint64_t value)
 void histogram_merge(struct histogram *total, const struct histogram *part)
 {
     total->count += part->count;
+    total->total += part->total;
     total->max = MAX(total->max, part->max);
-    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+    for (size_t i = 0; i <= bucket_of(part->max); i++)
         total->buckets[i] += part->buckets[i];
+}
+
+uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t value)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i <= bucket_of(value); i++)
+        count += histogram->buckets[i];
+    return count;
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, double percent)

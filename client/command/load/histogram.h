@@ -10,11 +10,15 @@
 struct histogram {
     uint64_t count;
     uint64_t max;
+    double total;
     uint64_t buckets[HISTOGRAM_BUCKETS];
 };
 
 void histogram_record(struct histogram *histogram, uint64_t value);
 void histogram_merge(struct histogram *total, const struct histogram *part);
+
+/* How many values are at most `value`, or within 1% above it. */
+uint64_t histogram_count_up_to(const struct histogram *histogram, uint64_t value);
 
 /* The least value that `percent` of the values do not exceed, rounded up; 0 if there are none. */
 uint64_t histogram_percentile(const struct histogram *histogram, double percent);

@@ -1,0 +1,96 @@
+#include "engine/runtime/batch.h"
+
+/* Keeps the work linear when many different kernels are waiting. */
+#define MOST_CONSIDERED 256
+
+static bool can_join(const struct batch *batch, const struct work *work,
+                     const struct backend *backend)
+{
+    const struct plan *plan = work->plan;
+    /* The grid is as wide for every run as for the longest. */
+    const double cost = MAX(batch->most_cost, plan->cost) * (double)(batch->count + 1);
+    return plan_cache_same_kernels(batch->tasks[0]->work.plan, plan) &&
+           batch->count < plan->batch_runs && cost <= backend->batch_cost &&
+           batch->mapped_bytes + work->mapped_bytes <= ROOM_MAPPED_BYTES &&
+           batch->workspace_bytes + work->room_workspace_bytes <= ROOM_WORKSPACE_BYTES &&
+           batch->counter_count + plan->counter_count <= PLAN_COUNTERS;
+}
+
+static void add(struct batch *batch, struct task *task)
+{
+    const struct work *work = &task->work;
+    batch->tasks[batch->count++] = task;
+    batch->mapped_bytes += work->mapped_bytes;
+    batch->workspace_bytes += work->room_workspace_bytes;
+    batch->needs_mirror |= work->needs_mirror;
+    if (work->is_light) {
+        batch->counter_count += work->plan->counter_count;
+        batch->most_cost = MAX(batch->most_cost, work->plan->cost);
+    }
+}
+
+void batch_gather(struct batch *batch, const struct list *waiting, const struct backend *backend)
+{
+    struct task *first = LIST_FIRST_ITEM(waiting, struct task, link);
+    *batch = (struct batch){0};
+    add(batch, first);
+    const size_t most_runs = first->work.is_light ? first->work.plan->batch_runs : 1;
+
+    const struct list *link = first->link.next;
+    for (size_t i = 0; i < MOST_CONSIDERED && link != waiting && batch->count < most_runs; i++) {
+        struct task *task = CONTAINER_OF(link, struct task, link);
+        if (task->work.is_light && can_join(batch, &task->work, backend))
+            add(batch, task);
+        link = link->next;
+    }
+}
+
+static void add_run(struct launch *launch, const struct work *work, const struct step *step)
+{
+    const size_t run = launch->run_count++;
+    launch->steps[run] = step;
+    launch->blocks = MAX(launch->blocks, step->blocks);
+    work_bind(work, step, (char *)launch->parameter + step_arguments_at(step, run));
+    if (step->batch_runs > 0) {
+        struct batch_header *header = launch->parameter;
+        header->blocks[run] = step->blocks;
+        header->all_blocks += step->blocks;
+    }
+}
+
+static char *ledger_of(const struct task *task, const struct step *step)
+{
+    return (char *)task->work.workspace + step->ledger_at;
+}
+
+fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_mark,
+                       struct engine *engine, struct stream *stream, fw_error *error)
+{
+    static const atomic_bool never;
+    const struct backend_functions *functions = engine->backend->functions;
+    union {
+        struct batch_header header;
+        char bytes[PLAN_MAX_ARGUMENT_BYTES];
+    } parameter;
+    parameter.header = (struct batch_header){0};
+    struct launch launch = {
+        .module = plan_cache_module(batch->tasks[0]->work.plan, index),
+        .parameter = &parameter,
+        .stop = batch->count == 1 ? &batch->tasks[0]->cancelled : &never,
+        .precedes_mark = precedes_mark,
+    };
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct work *work = &batch->tasks[i]->work;
+        add_run(&launch, work, &work->plan->steps[index]);
+    }
+    if (launch.steps[0]->ledger_bytes > 0) {
+        const size_t last = batch->count - 1;
+        char *start = ledger_of(batch->tasks[0], launch.steps[0]);
+        char *end =
+            ledger_of(batch->tasks[last], launch.steps[last]) + launch.steps[last]->ledger_bytes;
+        TRY(functions->zero(stream, start, (size_t)(end - start), error));
+    }
+    TRY(functions->launch(stream, &launch, error));
+    engine->kernels_launched++;
+    return FW_OK;
+}
