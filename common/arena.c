@@ -71,6 +71,17 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_byt
     return grown ? memcpy(grown, items, count * item_bytes) : NULL;
 }
 
+void arena_reset(struct arena *arena)
+{
+    struct arena_block *block = arena->newest;
+    if (!block || arena->size_bytes > FIRST_BLOCK_BYTES) {
+        arena_free(arena);
+        return;
+    }
+    block->used_bytes = 0;
+    ASAN_POISON_MEMORY_REGION(block->bytes, block->size_bytes);
+}
+
 void arena_free(struct arena *arena)
 {
     for (struct arena_block *block = arena->newest, *older; block; block = older) {

@@ -16,7 +16,8 @@ void *arena_copy(struct arena *arena, const void *items, size_t count, size_t it
  * NULL. Returns the array, which may have moved, or NULL. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_bytes);
 
-/* Leaves the arena empty and ready. */
+/* Both leave the arena empty and ready. The first keeps its memory, if that is little. */
+void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);
 
 #define ARENA_NEW(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))

@@ -28,17 +28,6 @@ char *buffer_reserve(struct buffer *buffer, size_t extra)
     return buffer->bytes + buffer->size;
 }
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
-{
-    char *end = buffer_reserve(buffer, size);
-    if (!end)
-        return;
-    if (size > 0)
-        memcpy(end, bytes, size);
-    end[size] = '\0';
-    buffer->size += size;
-}
-
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
 {
     /* A first try into the space at hand saves formatting most text twice. */

@@ -6,6 +6,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "common/macros.h"
 
@@ -19,7 +20,19 @@ struct buffer {
 /* Makes room for `extra` more bytes and returns where they go, or NULL. `size` is unchanged. */
 char *buffer_reserve(struct buffer *buffer, size_t extra);
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+/* Inline, since packing a message is mostly appends of a few bytes. */
+static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    const bool has_room = size < buffer->capacity - buffer->size && !buffer->failed;
+    char *end = has_room ? buffer->bytes + buffer->size : buffer_reserve(buffer, size);
+    if (!end)
+        return;
+    buffer->size += size;
+    if (size > 0)
+        memcpy(end, bytes, size);
+    end[size] = '\0';
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);
 

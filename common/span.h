@@ -21,5 +21,9 @@ static inline bool span_equal(struct span a, struct span b)
 
 static inline bool span_is(struct span span, const char *string)
 {
-    return span_equal(span, span_of(string));
+    /* Most strings that are tried differ at once, so measuring them first would be wasted. */
+    size_t same = 0;
+    while (same < span.size && string[same] && string[same] == span.bytes[same])
+        same++;
+    return same == span.size && !string[same];
 }

@@ -6,13 +6,19 @@
 #include <stdbool.h>
 
 #include "common/clock.h"
+#include "common/macros.h"
 
 /* A thread that keeps the processor this long is not waiting for anything, and would take it at
  * every offer. Beside such a one, sleeping is quicker: a thread that wakes goes first. */
 #define SPINNER_LONG_TURN_NS (500 * NS_PER_US)
-#define SPINNER_REST_NS (100 * NS_PER_MS)
+
+/* One long turn may be chance, so rests start short, and grow while each soon leads to the next. */
+#define SPINNER_FIRST_REST_NS (100 * NS_PER_US)
+#define SPINNER_LONGEST_REST_NS (400 * NS_PER_MS)
+#define SPINNER_SOON_NS (2 * NS_PER_MS)
 
 struct spinner {
+    uint64_t rest_ns;
     uint64_t rests_until_ns;
 };
 
@@ -24,6 +30,11 @@ static inline bool spinner_is_resting(const struct spinner *spinner, uint64_t no
 static inline void spinner_give_way(struct spinner *spinner, uint64_t now_ns)
 {
     sched_yield();
-    if (clock_now_ns() - now_ns > SPINNER_LONG_TURN_NS)
-        spinner->rests_until_ns = now_ns + SPINNER_REST_NS;
+    const uint64_t back_ns = clock_now_ns();
+    if (back_ns - now_ns < SPINNER_LONG_TURN_NS)
+        return;
+    const bool is_soon = now_ns - spinner->rests_until_ns < SPINNER_SOON_NS + spinner->rest_ns / 4;
+    spinner->rest_ns =
+        is_soon ? MIN(4 * spinner->rest_ns, SPINNER_LONGEST_REST_NS) : SPINNER_FIRST_REST_NS;
+    spinner->rests_until_ns = back_ns + spinner->rest_ns;
 }

@@ -23,7 +23,8 @@ size_t utf8_character_length(const char *bytes, size_t available)
 bool utf8_is_valid(struct span text)
 {
     for (size_t done = 0, length; done < text.size; done += length) {
-        length = utf8_character_length(text.bytes + done, text.size - done);
+        const bool is_ascii = (unsigned char)text.bytes[done] < 0x80;
+        length = is_ascii ? 1 : utf8_character_length(text.bytes + done, text.size - done);
         if (length == 0)
             return false;
     }

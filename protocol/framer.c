@@ -61,7 +61,7 @@ static bool read_tagged_header(const uint8_t *bytes, size_t available, struct he
 }
 
 /* False if the header at `offset` has not all arrived. */
-static bool read_header(struct span bytes, uint64_t offset, struct header *header)
+static inline bool read_header(struct span bytes, uint64_t offset, struct header *header)
 {
     if (offset >= bytes.size)
         return false;

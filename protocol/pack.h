@@ -16,6 +16,15 @@ void pack_double(struct buffer *out, double value);
 void pack_text(struct buffer *out, struct span text);
 void pack_string(struct buffer *out, const char *string);
 
+/* A literal of fewer than 32 ASCII characters, which needs neither measuring nor checking. */
+#define PACK_KEY(out, literal) pack_key(out, (struct span){"" literal, sizeof(literal) - 1})
+
+static inline void pack_key(struct buffer *out, struct span key)
+{
+    buffer_append(out, &(char){(char)(0xa0 | key.size)}, 1);
+    buffer_append(out, key.bytes, key.size);
+}
+
 /* Headers only: the caller follows with the bytes, the items, or the keys and values. */
 void pack_bin_header(struct buffer *out, size_t size_bytes);
 void pack_array(struct buffer *out, size_t count);

@@ -197,7 +197,7 @@ static void pack_indexes(struct buffer *out, const char *key, const uint32_t *in
 static void pack_node(struct buffer *out, const struct program_node *node)
 {
     pack_map(out, 1 + (node->arg_count > 0) + node->attribute_count);
-    pack_string(out, "op");
+    PACK_KEY(out, "op");
     pack_text(out, node->op);
     if (node->arg_count > 0)
         pack_indexes(out, "args", node->args, node->arg_count);
@@ -210,7 +210,7 @@ static void pack_node(struct buffer *out, const struct program_node *node)
 void wire_graph_pack(struct buffer *out, const struct program *program)
 {
     pack_map(out, 2);
-    pack_string(out, "nodes");
+    PACK_KEY(out, "nodes");
     pack_array(out, program->node_count);
     for (size_t i = 0; i < program->node_count; i++)
         pack_node(out, &program->nodes[i]);

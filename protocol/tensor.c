@@ -102,9 +102,9 @@ fw_status wire_tensor_read(const msgpack_object *value, struct wire_tensor *tens
 
 static void pack_type(struct buffer *out, const struct tensor_type *type)
 {
-    pack_string(out, "dtype");
+    PACK_KEY(out, "dtype");
     pack_string(out, fw_dtype_name(type->dtype));
-    pack_string(out, "shape");
+    PACK_KEY(out, "shape");
     pack_array(out, (size_t)type->shape.rank);
     for (int64_t i = 0; i < type->shape.rank; i++)
         pack_integer(out, type->shape.sizes[i]);
@@ -124,21 +124,21 @@ static void pack_tensor(struct buffer *out, const struct wire_tensor *tensor, bo
     case CARRIER_NONE:
         break;
     case CARRIER_DATA:
-        pack_string(out, "data");
+        PACK_KEY(out, "data");
         pack_bin_header(out, tensor_type_bytes(&tensor->type));
         break;
     case CARRIER_CHUNKED:
-        pack_string(out, "chunked");
+        PACK_KEY(out, "chunked");
         pack_bool(out, true);
         break;
     case CARRIER_NAME:
-        pack_string(out, "name");
+        PACK_KEY(out, "name");
         pack_text(out, tensor->name);
         break;
     case CARRIER_REGION:
-        pack_string(out, "region");
+        PACK_KEY(out, "region");
         pack_unsigned(out, tensor->place.region);
-        pack_string(out, "offset");
+        PACK_KEY(out, "offset");
         pack_unsigned(out, tensor->place.offset_bytes);
         break;
     }
@@ -197,7 +197,7 @@ void wire_target_pack(struct buffer *out, const struct wire_target *target)
     }
     pack_tensor(out, &target->to, target->to.has_type, target->add);
     if (target->add) {
-        pack_string(out, "add");
+        PACK_KEY(out, "add");
         pack_bool(out, true);
     }
 }
@@ -235,15 +235,15 @@ void wire_chunk_pack(struct buffer *out, const struct wire_chunk *chunk)
 {
     message_pack_notification(out, "chunk");
     pack_map(out, 3);
-    pack_string(out, "id");
+    PACK_KEY(out, "id");
     pack_unsigned(out, chunk->id);
     if (chunk->input.size > 0) {
-        pack_string(out, "input");
+        PACK_KEY(out, "input");
         pack_text(out, chunk->input);
     } else {
-        pack_string(out, "output");
+        PACK_KEY(out, "output");
         pack_unsigned(out, chunk->output);
     }
-    pack_string(out, "data");
+    PACK_KEY(out, "data");
     pack_bin_header(out, chunk->data.size);
 }

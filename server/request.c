@@ -5,6 +5,8 @@
 #include "server/residents.h"
 #include "server/upload.h"
 
+#define MAX_SPARE_REQUESTS 256
+
 /* The link that points to the request, or the null one where it would go. */
 static struct request **link_to(struct connection *connection, uint32_t id)
 {
@@ -45,6 +47,25 @@ fw_status request_add_outputs(struct request *request, size_t count, fw_error *e
 
 /* Ending. */
 
+static struct request *take_spare(struct worker *worker)
+{
+    worker->spare_count--;
+    return LIST_SHIFT_ITEM(&worker->spare_requests, struct request, link);
+}
+
+static void free_one_spare(struct worker *worker)
+{
+    struct request *request = take_spare(worker);
+    arena_free(&request->arena);
+    free(request);
+}
+
+void request_free_spares(struct worker *worker)
+{
+    while (worker->spare_count > 0)
+        free_one_spare(worker);
+}
+
 static void release_inputs(struct request *request)
 {
     for (size_t i = 0; i < request->input_count; i++) {
@@ -56,6 +77,16 @@ static void release_inputs(struct request *request)
     request->promised_bytes = 0;
     block_release(request->reply_block);
     request->reply_block = NULL;
+}
+
+/* With many in flight, malloc's cache for the thread runs out, and its slow path is a tenth of the
+ * cost of a small request. */
+static void recycle(struct worker *worker, struct request *request)
+{
+    arena_reset(&request->arena);
+    list_prepend(&worker->spare_requests, &request->link);
+    if (++worker->spare_count > MAX_SPARE_REQUESTS)
+        free_one_spare(worker);
 }
 
 static void destroy(struct request *request)
@@ -73,9 +104,8 @@ static void destroy(struct request *request)
     block_release(request->chunk_block);
     block_release(request->message_block);
     message_free(&request->message);
-    arena_free(&request->arena);
     connection->request_bytes -= request->held_bytes;
-    free(request);
+    recycle(connection->worker, request);
     connection_touch(connection);
     connection_release(connection);
 }
@@ -253,7 +283,9 @@ static void begin(struct request *request)
 fw_status request_start(struct connection *connection, const struct method *method,
                         struct message *message, fw_error *error)
 {
-    struct request *request = malloc(sizeof *request);
+    struct worker *worker = connection->worker;
+    struct request *request =
+        worker->spare_count > 0 ? take_spare(worker) : calloc(1, sizeof *request);
     if (!request)
         return error_no_memory(error);
     *request = (struct request){
@@ -261,11 +293,12 @@ fw_status request_start(struct connection *connection, const struct method *meth
         .method = method,
         .id = message->id,
         .timeout_ms = REQUEST_DEFAULT_TIMEOUT_MS,
+        .arena = request->arena,
         .message = *message,
         .message_block = block_retain(connection->inbox.block),
-        .transaction.store = &connection->worker->server->store,
+        .transaction.store = &worker->server->store,
         .transaction.private_names = &connection->names,
-        .transaction.mailbox = &connection->worker->mailbox,
+        .transaction.mailbox = &worker->mailbox,
     };
     *message = (struct message){0};
     hold(request, sizeof *request);

@@ -101,6 +101,8 @@ struct request {
 fw_status request_start(struct connection *connection, const struct method *method,
                         struct message *message, fw_error *error);
 
+void request_free_spares(struct worker *worker);
+
 /* Answers a request that was never started. */
 void request_refuse(struct connection *connection, uint32_t id, const fw_error *error);
 

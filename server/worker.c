@@ -138,6 +138,7 @@ static void run(void *argument)
         return;
 
     uv_run(&worker->loop, UV_RUN_DEFAULT);
+    request_free_spares(worker);
     lane_close(worker->lane);
     server->finished_workers++;
     uv_async_send(&server->attention);
@@ -188,6 +189,7 @@ fw_status worker_start(struct worker *worker, struct server *server, fw_error *e
     list_init(&worker->arrivals);
     list_init(&worker->connections);
     list_init(&worker->touched);
+    list_init(&worker->spare_requests);
     mailbox_init(&worker->mailbox, wake, worker);
 
     TRY(loop_check(uv_loop_init(&worker->loop), error));

@@ -42,6 +42,9 @@ struct worker {
     struct mailbox mailbox;
     struct block_pool pool;
 
+    struct list spare_requests;
+    size_t spare_count;
+
     struct list connections;
     struct list touched;     /* To be served before the loop next waits. */
     enum server_phase phase; /* The last that the connections were told of. */

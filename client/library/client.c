@@ -7,10 +7,10 @@
 #include "client/library/once.h"
 #include "client/library/request.h"
 
-/* Waking from a sleep can take as long as a small request does. A wait that slept has taken that
- * much longer, so it is judged by a higher bar. */
-#define SPIN_NS (100 * NS_PER_US)
-#define SHORT_WAIT_NS (2 * SPIN_NS)
+/* Waking from a sleep can take several times as long as a small request does. A wait that slept has
+ * that in it, so it is judged by a higher bar. */
+#define SPIN_NS (200 * NS_PER_US)
+#define SHORT_WAIT_NS NS_PER_MS
 
 /* More than a socket takes at once, even of small requests. */
 #define MAX_PIECES 512

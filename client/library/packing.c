@@ -57,11 +57,11 @@ static void pack_inputs(struct packer *packer)
     const fw_request *request = packer->request;
     struct buffer *packed = &packer->out->packed;
     if (request->method == CALL_PUT) {
-        pack_string(packed, "tensor");
+        PACK_KEY(packed, "tensor");
         pack_value(packer, &request->inputs[0]);
         return;
     }
-    pack_string(packed, "inputs");
+    PACK_KEY(packed, "inputs");
     pack_map(packed, request->input_count);
     for (size_t i = 0; i < request->input_count; i++) {
         pack_text(packed, request->inputs[i].name);
@@ -73,7 +73,7 @@ static void pack_targets(const struct packer *packer)
 {
     const fw_request *request = packer->request;
     struct buffer *packed = &packer->out->packed;
-    pack_string(packed, "into");
+    PACK_KEY(packed, "into");
     pack_array(packed, request->target_count);
     for (size_t i = 0; i < request->target_count; i++) {
         struct wire_target target = request->targets[i];
@@ -95,7 +95,7 @@ static void pack_arguments(struct packer *packer)
     if (request->target_count > 0)
         pack_targets(packer);
     if (takes_chunks) {
-        pack_string(packed, "chunked");
+        PACK_KEY(packed, "chunked");
         pack_bool(packed, true);
     }
     if (has_inputs)

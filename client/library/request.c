@@ -40,7 +40,7 @@ static fw_request *new_with_graph(enum client_method method, const fw_graph *gra
 {
     fw_request *request = new_request(method);
     if (request) {
-        pack_string(&request->subject, "graph");
+        PACK_KEY(&request->subject, "graph");
         client_graph_pack(graph, &request->subject, &request->builder.failure);
     }
     return request;
@@ -124,7 +124,7 @@ fw_request *client_request_hello(struct span token)
 {
     fw_request *request = new_request(CALL_HELLO);
     if (request) {
-        pack_string(&request->subject, "token");
+        PACK_KEY(&request->subject, "token");
         pack_text(&request->subject, token);
     }
     return request;

@@ -75,15 +75,15 @@ static fw_status reply_hello(struct request *request, struct buffer *out, fw_err
     const struct engine_info *info = engine_info(server->engine);
     (void)error;
     pack_map(out, 5);
-    pack_string(out, "protocol");
+    PACK_KEY(out, "protocol");
     pack_unsigned(out, PROTOCOL_VERSION);
     pack_entry(out, "version", FW_VERSION);
     pack_entry(out, "instance", server->instance);
-    pack_string(out, "device");
+    PACK_KEY(out, "device");
     pack_map(out, 2);
     pack_entry(out, "kind", info->device_kind);
     pack_entry(out, "name", info->device_name);
-    pack_string(out, "limits");
+    PACK_KEY(out, "limits");
     pack_limits(out, info);
     return FW_OK;
 }
@@ -92,16 +92,16 @@ static void pack_function(struct buffer *out, struct catalog_entry entry)
 {
     pack_map(out, 7);
     pack_entry(out, "name", entry.name);
-    pack_string(out, "aliases");
+    PACK_KEY(out, "aliases");
     pack_array(out, entry.alias_count);
     for (size_t i = 0; i < entry.alias_count; i++)
         pack_string(out, entry.aliases[i]);
     pack_entry(out, "group", entry.group);
     pack_entry(out, "signature", entry.signature);
     pack_entry(out, "summary", entry.summary);
-    pack_string(out, "method");
+    PACK_KEY(out, "method");
     pack_bool(out, entry.is_method);
-    pack_string(out, "attribute");
+    PACK_KEY(out, "attribute");
     pack_bool(out, entry.is_attribute);
 }
 
@@ -109,7 +109,7 @@ static fw_status reply_functions(struct request *request, struct buffer *out, fw
 {
     (void)request, (void)error;
     pack_map(out, 1);
-    pack_string(out, "functions");
+    PACK_KEY(out, "functions");
     const size_t count = catalog_count();
     pack_array(out, count);
     for (size_t i = 0; i < count; i++)

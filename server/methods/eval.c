@@ -224,7 +224,7 @@ static fw_status run(struct request *request, fw_error *error)
 
 static void pack_outputs(struct request *request, struct buffer *out)
 {
-    pack_string(out, "outputs");
+    PACK_KEY(out, "outputs");
     pack_array(out, request->output_count);
     for (size_t i = 0; i < request->output_count; i++)
         reply_pack_output(request, i);
@@ -254,16 +254,16 @@ static fw_status reply_prepare(struct request *request, struct buffer *out, fw_e
     const size_t start = out->size;
     pack_map(out, 3);
     pack_outputs(request, out);
-    pack_string(out, "peak_bytes");
+    PACK_KEY(out, "peak_bytes");
     pack_unsigned(out, request->plan->peak_bytes);
-    pack_string(out, "kernels");
+    PACK_KEY(out, "kernels");
     pack_array(out, request->plan->step_count);
     for (size_t i = 0; i < request->plan->step_count; i++) {
         const struct step *step = &request->plan->steps[i];
         pack_map(out, 2);
-        pack_string(out, "schedule");
+        PACK_KEY(out, "schedule");
         pack_string(out, step->schedule);
-        pack_string(out, "source");
+        PACK_KEY(out, "source");
         pack_string(out, step->source);
     }
     return reply_check_packed(request, out->size - start, error);

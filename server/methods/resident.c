@@ -101,7 +101,7 @@ static fw_status reply_get(struct request *request, struct buffer *out, fw_error
 {
     (void)error;
     pack_map(out, 1);
-    pack_string(out, "tensor");
+    PACK_KEY(out, "tensor");
     reply_pack_output(request, 0);
     return FW_OK;
 }
@@ -133,7 +133,7 @@ static fw_status reply_list(struct request *request, struct buffer *out, fw_erro
 
     const size_t start = out->size;
     pack_map(out, 1);
-    pack_string(out, "tensors");
+    PACK_KEY(out, "tensors");
     pack_array(out, tensor_count);
     for (size_t i = 0; i < claim_count; i++) {
         if (claims[i].tensor)

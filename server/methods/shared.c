@@ -33,7 +33,7 @@ static fw_status reply_alloc(struct request *request, struct buffer *out, fw_err
     struct connection *connection = request->connection;
     (void)error;
     pack_map(out, 1);
-    pack_string(out, "region");
+    PACK_KEY(out, "region");
     pack_unsigned(out, regions_add(&connection->regions, request->new_region));
     outbox_attach_descriptor(&connection->outbox, region_take_descriptor(request->new_region));
     return FW_OK;
