@@ -14,12 +14,16 @@ static const float values[2][3] = {{1, 2, 3}, {4, 5, 6}};
 static const fw_tensor x = {.dtype = FW_FLOAT32, .rank = 2, .shape = {2, 3}, .data = values};
 static fw_error error;
 
+static _Noreturn void fail(void)
+{
+    fprintf(stderr, "tour: %s\n", error.message);
+    exit(EXIT_FAILURE);
+}
+
 static void check(fw_status status)
 {
-    if (status != FW_OK) {
-        fprintf(stderr, "%s: %s\n", fw_status_name(status), error.message);
-        exit(EXIT_FAILURE);
-    }
+    if (status != FW_OK)
+        fail();
 }
 
 /* Sends a request, waits for its response and frees the request. */
@@ -92,7 +96,7 @@ static void shared_memory(fw_client *client)
     fw_tensor counts = {.dtype = FW_INT64, .rank = 1, .shape = {100000}};
     int64_t *values = fw_tensor_alloc(client, &counts, &error);
     if (!values)
-        check(error.status);
+        fail();
     for (int64_t i = 0; i < counts.shape[0]; i++)
         values[i] = i;
 

@@ -169,9 +169,10 @@ static fw_status enqueue(fw_client *client, const fw_request *request, uint64_t 
     made->tag = tag;
     client_request_pack(request, flights_next_id(&client->flights), &client->mappings,
                         &client->outgoing);
-    if (outgoing_commit(&client->outgoing, error) != FW_OK) {
+    const fw_status status = outgoing_commit(&client->outgoing, error);
+    if (status != FW_OK) {
         fw_response_free(made);
-        return error->status;
+        return status;
     }
     flights_add(&client->flights, made, client->outgoing.total_bytes);
     *response = made;

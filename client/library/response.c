@@ -8,7 +8,7 @@ void fw_response_free(fw_response *response)
     if (!response)
         return;
     for (size_t i = 0; i < response->tensor_count; i++) {
-        if (!response->tensors[i].is_borrowed)
+        if (response->tensors[i].owns_data)
             free(response->tensors[i].data);
     }
     arena_free(&response->arena);

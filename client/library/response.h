@@ -12,7 +12,7 @@ struct response_tensor {
     fw_tensor tensor;
     struct span name; /* Terminated. */
     char *data;       /* NULL if there is none, or no memory for it. */
-    bool is_borrowed; /* The data is the caller's. */
+    bool owns_data;   /* Otherwise it is the caller's, or in the arena. */
     size_t size_bytes, received_bytes;
 };
 

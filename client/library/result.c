@@ -5,6 +5,7 @@
 #include "common/pages.h"
 
 #define DATA_ALIGNMENT 64
+#define LARGEST_IN_ARENA_BYTES 512
 
 static fw_status copy_text(fw_response *response, struct span text, const char **copy,
                            fw_error *error)
@@ -57,7 +58,17 @@ void response_fill(fw_response *response, struct response_tensor *entry, struct 
     response->unfilled_count -= entry->received_bytes == entry->size_bytes;
 }
 
-static fw_status find_room(fw_response *response, struct response_tensor *entry, fw_error *error)
+static char *allocate(fw_response *response, struct response_tensor *entry)
+{
+    entry->owns_data = entry->size_bytes > LARGEST_IN_ARENA_BYTES;
+    if (entry->owns_data)
+        return pages_allocate(entry->size_bytes, DATA_ALIGNMENT);
+    char *bytes = ARENA_NEW(&response->arena, char, entry->size_bytes + DATA_ALIGNMENT);
+    return bytes ? bytes + -(uintptr_t)bytes % DATA_ALIGNMENT : NULL;
+}
+
+static fw_status find_room(fw_response *response, struct response_tensor *entry, bool is_in_region,
+                           fw_error *error)
 {
     const size_t index = (size_t)(entry - response->tensors);
     const struct span given =
@@ -65,9 +76,10 @@ static fw_status find_room(fw_response *response, struct response_tensor *entry,
     if (given.bytes && given.size != entry->size_bytes)
         return error_set(error, FW_INTERNAL, "output %zu has %zu bytes, not %zu", index,
                          entry->size_bytes, given.size);
-    entry->is_borrowed = given.bytes != NULL;
+    if (!given.bytes && is_in_region)
+        return error_set(error, FW_INTERNAL, "output %zu is in a region that was not given", index);
     entry->tensor.data = entry->data =
-        given.bytes ? (char *)given.bytes : pages_allocate(entry->size_bytes, DATA_ALIGNMENT);
+        given.bytes ? (char *)given.bytes : allocate(response, entry);
     if (!entry->data) /* The request fails alone: its chunks are counted and dropped. */
         error_format(&response->failure, FW_RESOURCE_EXHAUSTED,
                      "the client has no memory for a tensor of %zu bytes", entry->size_bytes);
@@ -89,12 +101,10 @@ static fw_status read_tensor(fw_response *response, const msgpack_object *value,
         return FW_OK;
 
     entry->size_bytes = tensor_type_bytes(&wire.type);
-    TRY(find_room(response, entry, error));
+    TRY(find_room(response, entry, wire.carrier == CARRIER_REGION, error));
     if (wire.carrier == CARRIER_REGION) {
         entry->received_bytes = entry->size_bytes;
-        return entry->is_borrowed
-                   ? FW_OK
-                   : error_set(error, FW_INTERNAL, "an output is in a region unasked");
+        return FW_OK;
     }
     response->unfilled_count += entry->size_bytes > 0;
     response_fill(response, entry, wire.data);

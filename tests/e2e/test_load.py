@@ -142,8 +142,9 @@ def test_a_sweep_has_a_point_for_each_pair_of_values():
     assert rows == [[str(clients), f"{rate:g}"] for clients, rate in points]
 
 
-def test_replies_that_differ_are_errors_unless_they_may():
-    words = ["load", "uniform(100000)", *BRIEFLY, "--json"]
+@pytest.mark.parametrize("count", [10, 1_000_000])
+def test_replies_that_differ_are_errors_unless_they_may(count):
+    words = ["load", f"uniform({count})", *BRIEFLY, "--json"]
     report = json.loads(run(*words, status=1).stdout)
     assert report["errors_by_code"] == {"wrong_answer": report["errors"]}
     assert document(*words, "--no-check")["errors"] == 0

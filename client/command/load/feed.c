@@ -12,12 +12,12 @@
 #define LARGE_OUTPUT_BYTES (64 * KIB)
 
 /* Over a socket, only one answer at a time need be in memory, so slots are not worth more. */
-#define MAX_OWN_BYTES GIB
+#define MAX_OWN_BYTES (2 * GIB)
 
 /* Where a client's tensors go. */
 struct layout {
-    char *next_input;
-    char *slots; /* NULL if the library allocates the outputs. */
+    char *next_input; /* NULL unless they are shared. */
+    char *slots;      /* NULL if the library allocates the outputs. */
     size_t slot_bytes;
 };
 
@@ -61,7 +61,7 @@ static fw_status lay_out(struct feed *feed, const struct feed_plan *plan, struct
         input_bytes += entry->job.sent_bytes + entry->job.input_count * ALIGNMENT;
         layout->slot_bytes = MAX(layout->slot_bytes, slot_bytes(entry));
     }
-    const size_t output_bytes = layout->slot_bytes * plan->depth;
+    const size_t output_bytes = layout->slot_bytes * feed_slot_count(plan->depth);
     if (plan->carrier == FEED_SHARED) {
         fw_tensor all = {FW_UINT8, 1, {(int64_t)(output_bytes + input_bytes)}, NULL};
         layout->slots = fw_tensor_alloc(feed->client, &all, error);
@@ -93,7 +93,7 @@ static fw_status add_input(const struct feed *feed, const struct feed_plan *plan
     char name[sizeof "18446744073709551615.18446744073709551615"];
     snprintf(name, sizeof name, "%zu.%zu", entry, input);
 
-    if (fw_tensor_bytes(tensor) > 0 && tensor->data && plan->carrier == FEED_SHARED) {
+    if (tensor->data && layout->next_input) {
         tensor->data = memcpy(layout->next_input, tensor->data, fw_tensor_bytes(tensor));
         layout->next_input += padded_bytes(tensor);
     } else if (tensor->data && plan->carrier == FEED_RESIDENT) {
@@ -120,7 +120,7 @@ static fw_status add_entry(struct feed *feed, const struct feed_plan *plan, stru
     const size_t index = feed->entry_count++;
     const struct mix_entry *entry = &plan->mix->entries[index];
     const bool uses_slots = layout->slots && slot_bytes(entry) > 0;
-    const size_t count = uses_slots ? plan->depth : 1;
+    const size_t count = uses_slots ? feed_slot_count(plan->depth) : 1;
     fw_request **requests = calloc(count, sizeof(fw_request *));
     if (!requests)
         return error_no_memory(error);

@@ -19,7 +19,7 @@ struct feed_plan {
     size_t depth;
 };
 
-/* Each request in flight has one of `depth` slots, whose memory takes its outputs if they are
+/* Each request in flight has a slot, whose memory takes its outputs if they are
  * large. A zeroed feed is empty. */
 struct feed {
     fw_client *client;
@@ -30,6 +30,12 @@ struct feed {
     size_t entry_count;
     char *own_memory;
 };
+
+/* One more, for the answer that is being checked. */
+static inline size_t feed_slot_count(size_t depth)
+{
+    return depth + 1;
+}
 
 fw_status feed_parse_carrier(const char *name, enum feed_carrier *carrier, fw_error *error);
 

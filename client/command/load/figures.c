@@ -77,6 +77,8 @@ void figures_work_out(struct load_figures *figures, const struct load_plan *plan
     }
     figures->requests_per_second = (double)figures->latency_ns.count / figures->seconds;
     figures->gigabytes_per_second = moved_bytes / BYTES_PER_GB / figures->seconds;
+    figures->checking_share = MIN(
+        (double)tally->checking_ns / NS_PER_S / figures->seconds / (double)plan->client_count, 1);
     cut_into_bars(figures);
 }
 

@@ -17,6 +17,7 @@ struct load_figures {
     double seconds;
     double requests_per_second;
     double gigabytes_per_second;
+    double checking_share; /* Of the clients' time. */
 
     /* The latencies in ranges that widen by a constant factor. */
     struct {

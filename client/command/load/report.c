@@ -5,6 +5,7 @@
 
 #include "client/command/print.h"
 
+#define NOTABLE_SHARE 0.1
 #define BAR_COLUMNS 40
 #define EXPRESSION_COLUMNS 40
 #define CLEAR_LINE "\r\033[K"
@@ -31,6 +32,9 @@ static void print_totals(const struct load_figures *figures)
            figures->requests_per_second, figures->gigabytes_per_second);
     if (tally->unsent > 0)
         printf("unsent    %" PRIu64 " (behind the rate when time ran out)\n", tally->unsent);
+    if (figures->checking_share >= NOTABLE_SHARE)
+        printf("checking  held the clients up %.0f%% of the time; see --no-check\n",
+               100 * figures->checking_share);
     printf("errors    %" PRIu64, tally->errors);
     for (size_t kind = 0; kind < TALLY_KINDS; kind++) {
         if (tally->errors_by_kind[kind] > 0)

@@ -71,6 +71,7 @@ json_t *report_to_json(const struct load_figures *figures, const struct options 
     json = json_with(json, "errors", count(figures->tally->errors));
     json = json_with(json, "errors_by_code", errors_by_code(figures->tally));
     json = json_with(json, "unsent", count(figures->tally->unsent));
+    json = json_with(json, "checking_share", json_real(figures->checking_share));
     json = json_with(json, "server", server(figures));
     json = json_with(json, "histogram", bars(figures));
     return options->mix ? json_with(json, "mix", entries(figures)) : json;

@@ -6,10 +6,10 @@
 #include <sys/prctl.h>
 #include <xxhash.h>
 
+#include "client/command/load/check.h"
 #include "common/clock.h"
 
 #define TICK_NS (200 * NS_PER_MS)
-#define SPOILED_EVERY_BYTES (4 * KIB)
 
 struct run {
     const struct load_plan *plan;
@@ -35,67 +35,59 @@ struct worker {
     struct slot *slots;
     size_t free_slot;
     size_t in_flight;
+    fw_response *answer; /* The one that is being checked, or NULL. It keeps its slot. */
+    struct check check;
 
     _Atomic uint64_t answers, errors; /* For showing progress. */
     struct tally tally;
 };
 
-static bool same_tensor(const fw_tensor *a, const fw_tensor *b)
-{
-    return a->dtype == b->dtype && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0 &&
-           memcmp(a->data, b->data, fw_tensor_bytes(a)) == 0;
-}
-
-/* A slot that kept a right answer would pass the next check even if nothing were written to it. */
-static void spoil(const fw_tensor *tensor)
-{
-    const size_t size_bytes = fw_tensor_bytes(tensor);
-    for (size_t at = 0; at < size_bytes; at += SPOILED_EVERY_BYTES)
-        ((unsigned char *)tensor->data)[at] ^= 1;
-}
-
-static bool use_up_and_compare(const fw_response *answer, const fw_response *expected)
-{
-    bool same = fw_response_tensor_count(answer) == fw_response_tensor_count(expected);
-    for (size_t i = 0; same && i < fw_response_tensor_count(answer); i++) {
-        same = same_tensor(fw_response_tensor(answer, i), fw_response_tensor(expected, i));
-        spoil(fw_response_tensor(answer, i));
-    }
-    return same;
-}
-
-static void judge(struct worker *worker, const fw_response *answer, const struct slot *slot)
+/* Tallies the answer in hand, and frees its slot. */
+static void settle(struct worker *worker)
 {
     static const fw_error differs = {FW_INTERNAL,
                                      "a reply differs from the first; if it may, pass --no-check"};
-    const struct load_plan *plan = worker->run->plan;
     struct tally *tally = &worker->tally;
+    if (worker->check.has_thread) {
+        const uint64_t start_ns = clock_now_ns();
+        check_end(&worker->check);
+        tally->checking_ns += clock_now_ns() - start_ns;
+    }
+    struct slot *slot = &worker->slots[fw_response_tag(worker->answer)];
     fw_error error;
-    if (fw_response_status(answer, &error) != FW_OK)
+    if (fw_response_status(worker->answer, &error) != FW_OK)
         tally_add_errors(tally, error.status, 1, &error);
-    else if (plan->checks_answers &&
-             !use_up_and_compare(answer, plan->mix->entries[slot->entry].first_answer))
+    else if (worker->run->plan->checks_answers && !worker->check.is_same)
         tally_add_errors(tally, TALLY_WRONG_ANSWER, 1, &differs);
     else
         histogram_record(&tally->latency_ns[slot->entry],
-                         fw_response_arrival_ns(answer) - slot->due_ns);
+                         fw_response_arrival_ns(worker->answer) - slot->due_ns);
     worker->answers++;
     atomic_store_explicit(&worker->errors, tally->errors, memory_order_relaxed);
+
+    slot->next_free = worker->free_slot;
+    worker->free_slot = (size_t)(slot - worker->slots);
+    fw_response_free(worker->answer);
+    worker->answer = NULL;
 }
 
 static fw_status receive_one(struct worker *worker, int64_t timeout_us, fw_error *error)
 {
+    const struct load_plan *plan = worker->run->plan;
     fw_response *response;
     TRY(fw_receive(worker->feed->client, timeout_us, &response, error));
     if (!response)
         return FW_OK;
-    const size_t index = fw_response_tag(response);
-    judge(worker, response, &worker->slots[index]);
-    worker->slots[index].next_free = worker->free_slot;
-    worker->free_slot = index;
     worker->in_flight--;
-    fw_response_free(response);
+    if (worker->answer)
+        settle(worker);
+    worker->answer = response;
+    const struct mix_entry *entry =
+        &plan->mix->entries[worker->slots[fw_response_tag(response)].entry];
+    if (plan->checks_answers)
+        check_begin(&worker->check, response, entry->first_answer, entry->received_bytes);
+    if (!worker->check.has_thread)
+        settle(worker);
     return FW_OK;
 }
 
@@ -170,6 +162,8 @@ static void *work(void *argument)
     const uint64_t end_ns = worker->run->end_ns;
     worker->tally.elapsed_ns = (lost ? now_ns : MAX(now_ns, end_ns)) - worker->run->start_ns;
     worker->tally.unsent = count_unsent(worker);
+    if (worker->answer)
+        settle(worker);
     return NULL;
 }
 
@@ -183,7 +177,7 @@ static fw_status start_worker(struct worker *worker, struct run *run, size_t ind
     memcpy(worker->random, &seed, sizeof worker->random);
     worker->turn = plan->is_poisson ? draw_gap(worker) : (double)index;
     TRY(tally_init(&worker->tally, plan->mix->count, error));
-    worker->slots = calloc(plan->depth, sizeof *worker->slots);
+    worker->slots = calloc(feed_slot_count(plan->depth), sizeof *worker->slots);
     if (!worker->slots)
         return error_no_memory(error);
     for (size_t i = 0; i < plan->depth; i++)

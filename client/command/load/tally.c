@@ -29,6 +29,7 @@ void tally_merge(struct tally *total, const struct tally *part)
         histogram_merge(&total->latency_ns[i], &part->latency_ns[i]);
     for (size_t kind = 0; kind < TALLY_KINDS; kind++)
         tally_add_errors(total, kind, part->errors_by_kind[kind], &part->first_error);
+    total->checking_ns += part->checking_ns;
     total->unsent += part->unsent;
     total->elapsed_ns = MAX(total->elapsed_ns, part->elapsed_ns);
 }

@@ -17,7 +17,8 @@ struct tally {
     uint64_t errors;
     uint64_t errors_by_kind[TALLY_KINDS];
     fw_error first_error;
-    uint64_t unsent; /* Due at the run's rate, and still waiting when time ran out. */
+    uint64_t unsent;      /* Due at the run's rate, and still waiting when time ran out. */
+    uint64_t checking_ns; /* That clients waited for the checks of large answers. */
     uint64_t elapsed_ns;
 };
 

@@ -86,8 +86,8 @@ class Scenarios:
                 compiler.result()
 
     def transfers(self) -> Iterator[Fields]:
-        """Comparing a download with the first takes a third as long as the download, so it is
-        timed both ways."""
+        """Comparing a download with the first can take longer than the download, so it is timed
+        both ways."""
         size_bytes, seconds = self._settings.bulk_bytes, self._settings.seconds
         up = (EXPRESSION, f"x=float32[{size_bytes // 4}]")
         down = (f"arange({size_bytes // 4}, dtype=int32)",)
