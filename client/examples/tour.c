@@ -16,7 +16,7 @@ static fw_error error;
 
 static _Noreturn void fail(void)
 {
-    fprintf(stderr, "tour: %s\n", error.message);
+    fprintf(stderr, "%s: %s\n", fw_status_name(error.status), error.message);
     exit(EXIT_FAILURE);
 }
 

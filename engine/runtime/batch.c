@@ -58,9 +58,19 @@ static void add_run(struct launch *launch, const struct work *work, const struct
     }
 }
 
-static char *ledger_of(const struct task *task, const struct step *step)
+/* The runs' workspaces lie in order, so one call does. */
+static fw_status clear_ledgers(const struct batch *batch, size_t index,
+                               const struct backend_functions *functions, struct stream *stream,
+                               fw_error *error)
 {
-    return (char *)task->work.workspace + step->ledger_at;
+    const struct work *first = &batch->tasks[0]->work;
+    const struct work *last = &batch->tasks[batch->count - 1]->work;
+    const struct step *last_step = &last->plan->steps[index];
+    if (last_step->ledger_bytes == 0)
+        return FW_OK;
+    char *start = (char *)first->workspace + first->plan->steps[index].ledger_at;
+    char *end = (char *)last->workspace + last_step->ledger_at + last_step->ledger_bytes;
+    return functions->zero(stream, start, (size_t)(end - start), error);
 }
 
 fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_mark,
@@ -83,13 +93,7 @@ fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_ma
         const struct work *work = &batch->tasks[i]->work;
         add_run(&launch, work, &work->plan->steps[index]);
     }
-    if (launch.steps[0]->ledger_bytes > 0) {
-        const size_t last = batch->count - 1;
-        char *start = ledger_of(batch->tasks[0], launch.steps[0]);
-        char *end =
-            ledger_of(batch->tasks[last], launch.steps[last]) + launch.steps[last]->ledger_bytes;
-        TRY(functions->zero(stream, start, (size_t)(end - start), error));
-    }
+    TRY(clear_ledgers(batch, index, functions, stream, error));
     TRY(functions->launch(stream, &launch, error));
     engine->kernels_launched++;
     return FW_OK;
