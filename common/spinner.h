@@ -1,4 +1,4 @@
-/* Polling that gives way. A thread that polls offers its processor each time that it finds nothing,
+/* Polling that gives way. A thread that polls offers its processor when it finds nothing,
  * so that with few processors it never starves the one that it waits for. A zeroed one is ready. */
 #pragma once
 
@@ -17,7 +17,12 @@
 #define SPINNER_LONGEST_REST_NS (400 * NS_PER_MS)
 #define SPINNER_SOON_NS (2 * NS_PER_MS)
 
+/* An offer that is back this soon found no taker. Another would only delay what is awaited. */
+#define SPINNER_UNTAKEN_NS 1200
+#define SPINNER_ALONE_NS (20 * NS_PER_US)
+
 struct spinner {
+    uint64_t next_offer_ns;
     uint64_t rest_ns;
     uint64_t rests_until_ns;
 };
@@ -29,8 +34,12 @@ static inline bool spinner_is_resting(const struct spinner *spinner, uint64_t no
 
 static inline void spinner_give_way(struct spinner *spinner, uint64_t now_ns)
 {
+    if (now_ns < spinner->next_offer_ns)
+        return;
     sched_yield();
     const uint64_t back_ns = clock_now_ns();
+    if (back_ns - now_ns < SPINNER_UNTAKEN_NS)
+        spinner->next_offer_ns = back_ns + SPINNER_ALONE_NS;
     if (back_ns - now_ns < SPINNER_LONG_TURN_NS)
         return;
     const bool is_soon = now_ns - spinner->rests_until_ns < SPINNER_SOON_NS + spinner->rest_ns / 4;

@@ -97,8 +97,8 @@ static bool wants_value(const struct framer *framer)
     return framer->values == 0 || framer->owed > 0;
 }
 
-static fw_status pass_value(struct framer *framer, struct span bytes, const struct header *header,
-                            fw_error *error)
+static inline fw_status pass_value(struct framer *framer, struct span bytes,
+                                   const struct header *header, fw_error *error)
 {
     if ((uint8_t)bytes.bytes[framer->scanned_bytes] == NEVER_USED)
         return error_set(error, FW_INVALID_ARGUMENT, "the byte 0xc1 is not MessagePack");
@@ -109,31 +109,37 @@ static fw_status pass_value(struct framer *framer, struct span bytes, const stru
     return FW_OK;
 }
 
-/* Called once the framer has passed the value that `header` begins. */
-static fw_status check_limits(struct framer *framer, const struct header *header, fw_error *error)
+/* Called once the framer has passed the container's header. */
+static fw_status enter_container(struct framer *framer, const struct header *header,
+                                 fw_error *error)
 {
-    if (framer->reads_stranger && framer->scanned_bytes + framer->owed > WIRE_MAX_STRANGER_BYTES)
-        return error_set(error, FW_RESOURCE_EXHAUSTED,
-                         "a message before authentication is over the limit of %zu KiB",
-                         WIRE_MAX_STRANGER_BYTES / KIB);
     if (framer->values + framer->owed > WIRE_MAX_VALUES)
         return error_set(error, FW_RESOURCE_EXHAUSTED,
                          "the message declares %ju values or more, over the limit of %zu",
                          (uintmax_t)(framer->values + framer->owed), WIRE_MAX_VALUES);
-    if (framer->scanned_bytes + framer->owed > WIRE_MAX_MESSAGE_BYTES)
+    const uint64_t owed_outside = framer->owed - values_inside(header);
+    while (framer->depth > 0 && framer->owed_outside[framer->depth - 1] > owed_outside)
+        framer->depth--;
+    if (framer->depth == WIRE_MAX_DEPTH)
+        return error_set(error, FW_RESOURCE_EXHAUSTED,
+                         "the message nests deeper than the limit of %d", WIRE_MAX_DEPTH);
+    framer->owed_outside[framer->depth++] = owed_outside;
+    return FW_OK;
+}
+
+/* Each value that is owed takes a byte or more. */
+static fw_status check_size(const struct framer *framer, fw_error *error)
+{
+    const uint64_t least_bytes = framer->scanned_bytes + framer->owed;
+    if (framer->reads_stranger && least_bytes > WIRE_MAX_STRANGER_BYTES)
+        return error_set(error, FW_RESOURCE_EXHAUSTED,
+                         "a message before authentication is over the limit of %zu KiB",
+                         WIRE_MAX_STRANGER_BYTES / KIB);
+    if (least_bytes > WIRE_MAX_MESSAGE_BYTES)
         return error_set(error, FW_RESOURCE_EXHAUSTED,
                          "the message has %ju bytes or more, over the limit of %zu MiB; "
                          "send large tensors in chunks",
-                         (uintmax_t)(framer->scanned_bytes + framer->owed),
-                         WIRE_MAX_MESSAGE_BYTES / MIB);
-    if (is_container(header)) {
-        if (framer->depth == WIRE_MAX_DEPTH)
-            return error_set(error, FW_RESOURCE_EXHAUSTED,
-                             "the message nests deeper than the limit of %d", WIRE_MAX_DEPTH);
-        framer->owed_outside[framer->depth++] = framer->owed - values_inside(header);
-    }
-    while (framer->depth > 0 && framer->owed_outside[framer->depth - 1] == framer->owed)
-        framer->depth--;
+                         (uintmax_t)least_bytes, WIRE_MAX_MESSAGE_BYTES / MIB);
     return FW_OK;
 }
 
@@ -142,15 +148,17 @@ void framer_restart(struct framer *framer)
     framer->scanned_bytes = framer->values = framer->owed = framer->depth = 0;
 }
 
-fw_status framer_scan(struct framer *framer, struct span bytes, size_t *message_bytes,
+fw_status framer_scan(struct framer *restrict framer, struct span bytes, size_t *message_bytes,
                       fw_error *error)
 {
     *message_bytes = 0;
     struct header header;
     while (wants_value(framer) && read_header(bytes, framer->scanned_bytes, &header)) {
         TRY(pass_value(framer, bytes, &header, error));
-        TRY(check_limits(framer, &header, error));
+        if (is_container(&header))
+            TRY(enter_container(framer, &header, error));
     }
+    TRY(check_size(framer, error));
     if (!wants_value(framer) && framer->scanned_bytes <= bytes.size) {
         *message_bytes = framer->scanned_bytes;
         framer_restart(framer);

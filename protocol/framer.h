@@ -16,7 +16,7 @@ struct framer {
     uint64_t scanned_bytes; /* Past the bytes at hand while a string or a bin is arriving. */
     uint64_t values;        /* Begun so far. */
     uint64_t owed;          /* Declared by arrays and maps, and not yet begun. */
-    uint32_t depth;
+    uint32_t depth;         /* As of the last container that was entered. */
     uint64_t owed_outside[WIRE_MAX_DEPTH]; /* `owed` falls to this as each container closes. */
 };
 

@@ -12,6 +12,9 @@
 /* Reading pauses past this, so that host memory does not grow with what a client sends. */
 #define MAX_REQUEST_BYTES (2 * WIRE_MAX_MESSAGE_BYTES)
 
+/* What a connection reads in one turn of the loop. More makes fuller batches, and others wait. */
+#define TURN_BYTES (256 * KIB)
+
 /* Memory that another loop frees sends no word here. */
 #define MEMORY_RETRY_MS 5
 
@@ -266,7 +269,8 @@ static void on_end_of_file(struct connection *connection)
         end_input(connection, &error);
 }
 
-static void receive(struct connection *connection)
+/* True if it filled the room that it had, so that more may be waiting. */
+static bool receive(struct connection *connection)
 {
     size_t room_bytes;
     char *room = inbox_reserve(&connection->inbox, &room_bytes);
@@ -274,7 +278,7 @@ static void receive(struct connection *connection)
         fw_error error;
         (void)error_no_memory(&error);
         connection_dismiss(connection, &error);
-        return;
+        return false;
     }
     const ssize_t size_bytes = read(connection->socket, room, room_bytes);
     if (size_bytes > 0) {
@@ -287,6 +291,7 @@ static void receive(struct connection *connection)
     } else if (errno != EAGAIN && errno != EINTR) {
         close_now(connection);
     }
+    return size_bytes == (ssize_t)room_bytes;
 }
 
 static void on_events(uv_poll_t *poll, int status, int events)
@@ -299,8 +304,10 @@ static void on_events(uv_poll_t *poll, int status, int events)
     connection_touch(connection);
     if (events & UV_WRITABLE)
         connection->write_blocked = false;
-    if ((events & UV_READABLE) && wants_input(connection))
-        receive(connection);
+    const uint64_t enough_bytes = connection->inbox.received_bytes + TURN_BYTES;
+    while ((events & UV_READABLE) && connection->inbox.received_bytes < enough_bytes &&
+           wants_input(connection) && receive(connection))
+        continue;
 }
 
 /* False if the connection cannot go on. */

@@ -30,7 +30,7 @@ static fw_status admit(struct connection *connection, uint32_t id, size_t messag
     return FW_OK;
 }
 
-static fw_status start_request(struct connection *connection, struct message *message,
+static fw_status start_request(struct connection *connection, const struct message *message,
                                size_t message_bytes, fw_error *error)
 {
     const struct method *method;

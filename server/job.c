@@ -21,7 +21,7 @@ static void on_done(void *context, const fw_error *error)
     connection_touch(connection);
     block_release(job->block);
     list_remove(&job->link);
-    free(job);
+    list_append(&request->spare_jobs, &job->link);
 
     if (!error || request->stage == STAGE_ENDED) {
         request_advance(request);
@@ -35,7 +35,9 @@ static void on_done(void *context, const fw_error *error)
 
 static fw_status create(struct request *request, struct job **job, fw_error *error)
 {
-    *job = malloc(sizeof **job);
+    *job = list_is_empty(&request->spare_jobs)
+               ? ARENA_NEW(&request->arena, struct job, 1)
+               : LIST_SHIFT_ITEM(&request->spare_jobs, struct job, link);
     if (!*job)
         return error_no_memory(error);
     **job = (struct job){.request = request};
@@ -52,13 +54,10 @@ static struct completion completion_of(struct job *job)
     return (struct completion){on_done, job, job->request->connection->number};
 }
 
-/* Frees the job if its task could not be started. */
 static fw_status await(struct job *job, struct task *task, fw_error *error)
 {
-    if (!task) {
-        free(job);
+    if (!task)
         return error_no_memory(error);
-    }
     job->task = task;
     list_append(&job->request->jobs, &job->link);
     job->request->connection->worker->tasks_changed = true;

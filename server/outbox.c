@@ -85,7 +85,7 @@ static struct parcel *seal(struct outbox *outbox, struct block *block, struct sp
 
 void outbox_attach(struct outbox *outbox, struct block *block, struct span payload)
 {
-    if (payload.size <= LARGEST_COPIED_BYTES)
+    if (!block || payload.size <= LARGEST_COPIED_BYTES)
         buffer_append(&outbox->open, payload.bytes, payload.size);
     else
         seal(outbox, block, payload);

@@ -22,7 +22,8 @@ void outbox_init(struct outbox *outbox);
 /* Leaves the outbox empty and ready. */
 void outbox_clear(struct outbox *outbox);
 
-/* Appends `payload`, which lies in `block`, retaining that for as long as it needs. */
+/* Appends `payload`, which lies in `block`, retaining that for as long as it needs. With NULL for
+ * the block it is copied. */
 void outbox_attach(struct outbox *outbox, struct block *block, struct span payload);
 
 /* Takes over a descriptor, which the peer gets no later than what has been packed so far. */

@@ -6,6 +6,8 @@
 /* More than the envelope and the description of one output can take. */
 #define DESCRIPTION_BYTES 512
 
+#define LARGEST_IN_ARENA_BYTES 256
+
 static fw_status check_fit(size_t size_bytes, size_t unsent_bytes, const char *advice,
                            fw_error *error)
 {
@@ -63,15 +65,19 @@ static size_t choose_carriers(struct request *request, size_t room_bytes)
 
 static fw_status place_inline_outputs(struct request *request, size_t inline_bytes, fw_error *error)
 {
-    request->reply_block = block_new(&request->connection->worker->pool, inline_bytes, NULL);
-    if (!request->reply_block)
+    char *host = NULL;
+    if (inline_bytes <= LARGEST_IN_ARENA_BYTES)
+        host = ARENA_NEW(&request->arena, char, inline_bytes);
+    else if ((request->reply_block =
+                  block_new(&request->connection->worker->pool, inline_bytes, NULL)))
+        host = request->reply_block->bytes;
+    if (!host)
         return error_no_memory(error);
-    char *host = request->reply_block->bytes;
     for (size_t i = 0; i < request->output_count; i++) {
         const struct wire_tensor *wire = &request->outputs[i].wire;
         if (wire->carrier == CARRIER_DATA) {
             request->results[i].host = host;
-            request->results[i].is_pinned = request->reply_block->is_pinned;
+            request->results[i].is_pinned = request->reply_block && request->reply_block->is_pinned;
             host += padded_bytes(wire);
         }
     }

@@ -103,7 +103,6 @@ static void destroy(struct request *request)
     lane_release_plan(connection->worker->lane, request->plan);
     block_release(request->chunk_block);
     block_release(request->message_block);
-    message_free(&request->message);
     connection->request_bytes -= request->held_bytes;
     recycle(connection->worker, request);
     connection_touch(connection);
@@ -258,6 +257,7 @@ static void enrol(struct request *request)
 {
     struct connection *connection = request->connection;
     list_init(&request->jobs);
+    list_init(&request->spare_jobs);
     list_append(&connection->requests, &request->link);
     *link_to(connection, request->id) = request;
     connection->request_count++;
@@ -265,10 +265,10 @@ static void enrol(struct request *request)
     connection->receiving = request;
 }
 
-static void begin(struct request *request)
+static void begin(struct request *request, const msgpack_object *arguments)
 {
     fw_error error;
-    if (request->method->read(request, request->message.body, &error) != FW_OK) {
+    if (request->method->read(request, arguments, &error) != FW_OK) {
         request_fail(request, &error);
     } else if (request->timeout_ms == 0) {
         request_expire(request);
@@ -281,7 +281,7 @@ static void begin(struct request *request)
 }
 
 fw_status request_start(struct connection *connection, const struct method *method,
-                        struct message *message, fw_error *error)
+                        const struct message *message, fw_error *error)
 {
     struct worker *worker = connection->worker;
     struct request *request =
@@ -294,15 +294,13 @@ fw_status request_start(struct connection *connection, const struct method *meth
         .id = message->id,
         .timeout_ms = REQUEST_DEFAULT_TIMEOUT_MS,
         .arena = request->arena,
-        .message = *message,
         .message_block = block_retain(connection->inbox.block),
         .transaction.store = &worker->server->store,
         .transaction.private_names = &connection->names,
         .transaction.mailbox = &worker->mailbox,
     };
-    *message = (struct message){0};
     hold(request, sizeof *request);
     enrol(request);
-    begin(request);
+    begin(request, message->body);
     return FW_OK;
 }

@@ -11,7 +11,7 @@
 #define REQUEST_DEFAULT_TIMEOUT_MS 600000
 
 struct method {
-    /* Sets up the request's inputs and outputs. */
+    /* Sets up the request's inputs and outputs. Of the arguments, only strings and bins last. */
     fw_status (*read)(struct request *request, const msgpack_object *arguments, fw_error *error);
 
     /* Either may be NULL. Each may start jobs, and the next step waits for them. */
@@ -57,6 +57,7 @@ struct request {
     struct list streaming_link;
     struct request *next_by_id;
     struct list jobs;
+    struct list spare_jobs; /* They live in the arena. */
     uint64_t timeout_ms;
     uint64_t deadline_ms;
     uint64_t arrival_ns;  /* Of its last byte. */
@@ -65,7 +66,6 @@ struct request {
     uint64_t device_ns;   /* How long its last job was with the device. */
 
     struct arena arena;
-    struct message message;
     struct block *message_block;
     size_t held_bytes; /* Its part of the connection's request_bytes. */
 
@@ -79,7 +79,7 @@ struct request {
     struct operand *results; /* One for each output. Tensors are owned. */
     size_t output_count;
     bool may_chunk;
-    struct block *reply_block; /* Holds the outputs that go in the reply. */
+    struct block *reply_block; /* Holds the outputs that go in the reply, unless the arena does. */
     size_t promised_bytes;
 
     struct transaction transaction;
@@ -97,9 +97,9 @@ struct request {
     struct block *chunk_block;
 };
 
-/* Unless it fails, takes over `message`, which lies in the inbox's block, and answers it. */
+/* Unless it fails, answers the message, whose bytes lie in the inbox's block. */
 fw_status request_start(struct connection *connection, const struct method *method,
-                        struct message *message, fw_error *error);
+                        const struct message *message, fw_error *error);
 
 void request_free_spares(struct worker *worker);
 

@@ -84,6 +84,10 @@ struct backend_functions {
     void (*mark)(struct stream *stream);
     enum mark_state (*poll)(struct stream *stream, fw_error *error);
 
+    /* A hint that the stream is idle and its thread has time, perhaps to guess what comes next. It
+     * may be NULL. */
+    void (*stand_by)(struct stream *stream);
+
     /* All three may wait, and are NULL in a back end that compiles nothing. `compile` turns a
      * step's source into a binary, which `load` does not borrow. */
     fw_status (*compile)(struct backend *backend, const char *source, struct buffer *binary,

@@ -1,12 +1,7 @@
 #include "engine/cache/workers.h"
 
 #include <signal.h>
-#include <sys/resource.h>
-#include <unistd.h>
 #include <uv.h>
-
-/* Requests whose kernels are ready must not wait for a processor behind a compile. */
-#define NICENESS 10
 
 fw_status worker_thread_start(pthread_t *thread, void *(*run)(void *context), void *context,
                               fw_error *error)
@@ -40,7 +35,6 @@ static void *run_jobs(void *workers)
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
-    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + NICENESS);
 
     for (struct job *job; (job = next_job(workers));)
         job->run(job);
@@ -53,8 +47,7 @@ fw_status workers_start(struct workers *workers, size_t max_threads, fw_error *e
         (struct workers){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     list_init(&workers->jobs);
 
-    const size_t processors = uv_available_parallelism();
-    const size_t wanted = MIN(MAX(processors, 2), max_threads);
+    const size_t wanted = MIN(MAX(uv_available_parallelism() / 2, 2), max_threads);
     for (; workers->thread_count < wanted; workers->thread_count++) {
         pthread_t *thread = &workers->threads[workers->thread_count];
         if (worker_thread_start(thread, run_jobs, workers, error) != FW_OK) {

@@ -1,4 +1,4 @@
-/* A fixed set of threads that run jobs in the order they came, at a low priority. */
+/* A fixed set of threads that run jobs in the order they came. */
 #pragma once
 
 #include <pthread.h>
@@ -29,7 +29,8 @@ struct workers {
 fw_status worker_thread_start(pthread_t *thread, void *(*run)(void *context), void *context,
                               fw_error *error);
 
-/* Starts one thread for each processor, but at least two and at most `max_threads`. */
+/* Starts a thread for every second processor, but at least two and at most `max_threads`. With a
+ * compile on every processor, even at a low priority, cached requests took 2 ms at p99. */
 fw_status workers_start(struct workers *workers, size_t max_threads, fw_error *error);
 
 /* Finishes the jobs at hand. Any submitted from now on runs on the thread that submits it. */

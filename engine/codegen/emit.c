@@ -6,9 +6,6 @@
 /* Beyond the kernel's buffers: the ledger, the partial totals and the counters. */
 #define MOST_SCRATCH_PLACES 3
 
-/* A lone run pays for the whole parameter: on an H100, 0.3 us for each KiB. */
-#define BATCH_ARGUMENT_BYTES (2 * KIB)
-
 static bool is_stored(const struct emitter *e, int buffer)
 {
     if (e->kernel->buffers[buffer].place.kind == PLACE_FAULT)
@@ -163,7 +160,7 @@ static bool write_step(struct emitter *e, struct step *step, struct emit_options
     step->counter_count = blocks_meet(e) && e->schedule->splits > 1 ? step->blocks : 0;
     if (options.is_batched)
         step->batch_runs =
-            (uint32_t)MIN(BATCH_ARGUMENT_BYTES / step->argument_bytes, BATCH_MAX_RUNS);
+            (uint32_t)MIN(PLAN_BATCH_ARGUMENT_BYTES / step->argument_bytes, BATCH_MAX_RUNS);
 
     struct buffer text = {0};
     assemble(e, step, &text);

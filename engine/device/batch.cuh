@@ -9,10 +9,13 @@ template <class Arguments, int Runs> struct Batch {
     batch_header header;
     Arguments runs[Runs];
 
-    // The grid is as wide as the longest run needs.
+    // Every thread calls this first. The grid is as wide as the longest run needs.
     DEVICE bool has_work() const
     {
-        return blockIdx.x < header.blocks[blockIdx.y];
+        if (!header.gate)
+            return blockIdx.x < header.blocks[blockIdx.y];
+        return sync_block_any(threadIdx.x == 0 &&
+                              (blockIdx.x == 0 ? ask_host() : ask_first_block()));
     }
 
     DEVICE const Arguments &own() const
@@ -26,16 +29,49 @@ template <class Arguments, int Runs> struct Batch {
         if (!header.signal)
             return;
         sync_block();
-        if (threadIdx.x == 0 && is_last_block())
-            tell_host(header.signal, header.mark);
+        if (threadIdx.x == 0 && is_last_block()) {
+            fence_system();
+            store_for_host(header.signal, header.mark);
+        }
     }
 
   private:
+    DEVICE bool ask_host() const
+    {
+        const uint64 go = 2 * header.ticket + 1;
+        const uint64 start_ns = clock_ns();
+        uint64 order;
+        do
+            order = load_in_order(&header.gate->order);
+        while ((order | 1) != go && clock_ns() - start_ns < GATE_PATIENCE_NS);
+
+        if ((order | 1) != go) {
+            store_for_host(&header.gate->leaving, header.ticket);
+            fence_system();
+            order = load_in_order(&header.gate->order);
+            if (order != go)
+                store_for_host(&header.gate->left, header.ticket);
+        }
+        if (header.all_blocks > 1) {
+            fence_device();
+            post(&header.words->order, order == go ? go : go - 1);
+        }
+        return order == go;
+    }
+
+    DEVICE bool ask_first_block() const
+    {
+        uint64 order;
+        while ((order = load_in_order(&header.words->order)) / 2 != header.ticket)
+            keep_waiting();
+        return order % 2;
+    }
+
     DEVICE bool is_last_block() const
     {
         if (header.all_blocks == 1)
             return true;
         fence_device();
-        return arrive(header.arrivals, header.all_blocks);
+        return arrive(&header.words->arrivals, header.all_blocks);
     }
 };

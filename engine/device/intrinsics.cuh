@@ -122,11 +122,30 @@ DEVICE void fence_device()
     __threadfence();
 }
 
-// Stores a word in host memory, after all the writes that this thread has made or seen.
-DEVICE void tell_host(unsigned long long *address, unsigned long long word)
+// The same as the host sees them.
+DEVICE void fence_system()
 {
     __threadfence_system();
+}
+
+DEVICE void store_for_host(unsigned long long *address, unsigned long long word)
+{
     *(volatile unsigned long long *)address = word;
+}
+
+// What is read after this is no older than the word, whoever wrote it.
+DEVICE unsigned long long load_in_order(const unsigned long long *address)
+{
+    unsigned long long word;
+    asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
+    return word;
+}
+
+DEVICE unsigned long long clock_ns()
+{
+    unsigned long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
 }
 
 // Counts one arrival and tells whether it was the last of `expected`, which resets the counter.

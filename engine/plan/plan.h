@@ -22,6 +22,9 @@
 #define PLAN_KERNEL_NAME "fused"
 #define PLAN_MAX_ARGUMENT_BYTES 32764
 
+/* For all the runs of a batch. A lone run pays for the whole: on an H100, 0.3 us for each KiB. */
+#define PLAN_BATCH_ARGUMENT_BYTES (2 * KIB)
+
 /* What schedules need to know about a GPU. Tests shrink it so that tiny shapes reach them all. */
 struct device_limits {
     int processors;

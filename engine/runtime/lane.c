@@ -356,5 +356,8 @@ enum lane_state lane_poll(struct lane *lane)
     complete_finished(lane);
     for (size_t i = 0; i < LANE_QUEUES; i++)
         progressed |= queue_send(&lane->queues[i]);
+    /* Not in the poll that ends a run, since its reply has yet to be sent. */
+    for (size_t i = 0; i < LANE_EXPRESS_QUEUES && !progressed; i++)
+        queue_stand_by(&lane->queues[i]);
     return state_after_poll(lane, progressed);
 }

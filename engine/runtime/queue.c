@@ -273,6 +273,12 @@ bool queue_send(struct queue *queue)
     return queue->marks_set != marks_before;
 }
 
+void queue_stand_by(struct queue *queue)
+{
+    if (queue->task_count == 0 && functions_of(queue)->stand_by)
+        functions_of(queue)->stand_by(queue->stream);
+}
+
 static void fail_started(struct queue *queue, size_t count, const fw_error *error)
 {
     engine_observe(queue->engine, error->status);

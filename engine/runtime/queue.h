@@ -59,5 +59,8 @@ void queue_remove(struct queue *queue, struct task *task); /* Only while TASK_QU
 bool queue_collect(struct queue *queue, struct list *finished);
 bool queue_send(struct queue *queue);
 
+/* As the back end's `stand_by`, if the queue is idle. */
+void queue_stand_by(struct queue *queue);
+
 /* True if this poll stopped short, so as not to hold up the lane's thread. */
 bool queue_has_yielded(const struct queue *queue);

@@ -99,6 +99,14 @@ static void check_workload(void *context, const char *name, const struct program
     plan_free(&plan);
 }
 
+/* No workload is small enough for its kernels to take batches. */
+static void check_batched_kernel(struct run *run)
+{
+    const struct program_input x = {.name = span_of("x"), .type = {FW_FLOAT32, {1, {10000}}}};
+    const struct program program = {.text = span_of("sum(x * x)"), .inputs = &x, .input_count = 1};
+    check_workload(run, "batched", &program);
+}
+
 static int check(const struct architecture *architecture, const char *path, bool is_verbose)
 {
     struct run run = {.architecture = architecture, .is_verbose = is_verbose};
@@ -107,6 +115,8 @@ static int check(const struct architecture *architecture, const char *path, bool
     if (cuda_compiler_open(number, &run.compiler, &error) != FW_OK ||
         workloads_visit(path, check_workload, &run, &error) != FW_OK)
         fail(&run, "set-up", &error);
+    else
+        check_batched_kernel(&run);
     printf("%s: %d kernels, %d failed\n", architecture->name, run.kernels, run.failures);
     cuda_compiler_close(run.compiler);
     buffer_free(&run.seen);

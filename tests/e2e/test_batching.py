@@ -1,7 +1,10 @@
 """Requests that are ready together share launches, and get the same bits as they do alone."""
 
+import contextlib
 import itertools
+import time
 
+import msgpack
 import numpy as np
 import pytest
 
@@ -122,3 +125,33 @@ def test_outputs_of_a_batch_may_stay_resident(client):
     for n, x in enumerate(xs):
         assert_same_bits(client.get(f"y{n}"), x + 1)
         client.receive(ids[n])
+
+
+@pytest.mark.backends("cuda")
+@pytest.mark.parametrize(
+    ("expr", "count"), [("sum(x)", 100), ("x + 1", 5000), ("x - max(x)", 9000)]
+)
+def test_a_launch_that_is_made_ahead_sees_only_its_own_request(client, expr, count):
+    """Pauses of about a waiting kernel's patience make it run, leave, or be caught leaving. The
+    calls are packed beforehand, or Python would be too slow for any launch to be made ahead."""
+    xs = [sample("int8", count, seed=seed) for seed in range(7)]
+    calls = [{"expr": expr, "inputs": {"x": inline(x)}} for x in xs]
+    calls.append({"expr": expr, "inputs": {"x": inline(xs[0][1:])}})
+    packed = [pack_request(0, "eval", call) for call in calls]
+    wanted = []
+    for call in calls:
+        (output,) = client.call("eval", **call)["outputs"]
+        verify([output], expr, {"x": np.frombuffer(call["inputs"]["x"]["data"], np.int8)})
+        wanted.append(msgpack.packb([1, 0, None, {"outputs": [inline(output)]}]))
+
+    for n in range(20_000):
+        which = 7 if n % 101 == 0 else n % 7
+        client.socket.sendall(packed[which])
+        reply = b""
+        while len(reply) < len(wanted[which]):
+            with contextlib.suppress(BlockingIOError):
+                reply += client.socket.recv(1 << 16) or b"closed"
+        assert reply == wanted[which], n
+        until = time.perf_counter() + (n % 5 == 0) * (n % 97) * 1e-6
+        while time.perf_counter() < until:
+            pass

@@ -194,10 +194,9 @@ static fw_status run_cluster(const struct step *step, unsigned first, bool odd_l
     return FW_OK;
 }
 
-static fw_status run_blocks(const struct launch *launch, fw_error *error)
+static fw_status run_blocks(const struct launch *launch, bool odd_launch, fw_error *error)
 {
     const struct step *step = launch->steps[0];
-    const bool odd_launch = grid.launches++ % 2;
     const bool backwards = odd_launch && step->ledger_bytes == 0;
     const unsigned clusters = launch->blocks / step->cluster_blocks;
     /* Runs take turns, so that they spoil each other's results if they share any scratch memory. */
@@ -211,20 +210,28 @@ static fw_status run_blocks(const struct launch *launch, fw_error *error)
     return FW_OK;
 }
 
-/* A batched kernel is always asked for its signal. */
-static fw_status run_and_check_signal(const struct launch *launch, fw_error *error)
+/* A batched kernel is always asked for its signal. With a gate, it gets no order, then one to
+ * leave, and then one to run. */
+static fw_status run_batch(const struct launch *launch, bool odd_launch, fw_error *error)
 {
-    static unsigned long long signal;
-    static unsigned arrivals;
-    if (launch->steps[0]->batch_runs == 0)
-        return run_blocks(launch, error);
+    unsigned long long signal = 0;
+    struct gate gate = {0};
+    struct batch_words words = {0};
     struct batch_header *header = (struct batch_header *)grid.parameter;
     header->signal = &signal;
-    header->arrivals = &arrivals;
-    header->mark = signal + 1;
-    arrivals = 0;
-    TRY(run_blocks(launch, error));
-    if (signal != header->mark || arrivals != 0)
+    header->mark = 1;
+    header->words = &words;
+    header->gate = launch->run_count == 1 && !odd_launch ? &gate : NULL;
+
+    for (header->ticket = 1; header->gate && header->ticket <= 2; header->ticket++) {
+        TRY(run_blocks(launch, odd_launch, error));
+        if (signal != 0 || gate.leaving != 1 || gate.left != 1)
+            return error_set(error, FW_INTERNAL, "the kernel did not leave its gate as it should");
+        gate.order = 2 * (header->ticket + 1);
+    }
+    gate.order++;
+    TRY(run_blocks(launch, odd_launch, error));
+    if (signal != 1 || words.arrivals != 0)
         return error_set(error, FW_INTERNAL, "the kernel did not signal as its last block ended");
     return FW_OK;
 }
@@ -244,7 +251,9 @@ fw_status grid_run(const struct shim_kernel *kernel, const struct launch *launch
     pthread_mutex_lock(&turn);
     grid.kernel = kernel;
     memcpy(grid.parameter, launch->parameter, step_parameter_bytes(step, launch->run_count));
-    const fw_status status = run_and_check_signal(launch, error);
+    const bool odd_launch = grid.launches++ % 2;
+    const fw_status status =
+        (step->batch_runs > 0 ? run_batch : run_blocks)(launch, odd_launch, error);
     if (status != FW_OK) /* The fibers are stuck in the middle of the kernel. */
         memset(grid.cluster, 0, sizeof grid.cluster);
     pthread_mutex_unlock(&turn);

@@ -101,9 +101,24 @@ DEVICE void fence_device()
 {
 }
 
-DEVICE void tell_host(unsigned long long *address, unsigned long long word)
+DEVICE void fence_system()
+{
+}
+
+DEVICE void store_for_host(unsigned long long *address, unsigned long long word)
 {
     *address = word;
+}
+
+DEVICE unsigned long long load_in_order(const unsigned long long *address)
+{
+    return *address;
+}
+
+DEVICE unsigned long long clock_ns()
+{
+    static unsigned long long now;
+    return now += 10000;
 }
 
 DEVICE bool arrive(unsigned *counter, unsigned expected)

@@ -65,7 +65,10 @@ static fw_status compile(struct backend *backend, const char *source, struct buf
 static void unload(struct backend *backend, struct module *module)
 {
     struct cuda_module *cuda = (struct cuda_module *)module;
-    cuda_enter(backend);
+    struct cuda_device *device = cuda_enter(backend);
+    pthread_rwlock_wrlock(&device->unload_lock);
+    device->unload_count++;
+    pthread_rwlock_unlock(&device->unload_lock);
     if (cuda->library)
         cudaLibraryUnload(cuda->library);
     free(cuda);
@@ -122,6 +125,7 @@ static const struct backend_functions functions = {
     .launch = cuda_launch,
     .mark = cuda_mark,
     .poll = cuda_poll,
+    .stand_by = cuda_stand_by,
     .compile = compile,
     .load = load,
     .unload = unload,
@@ -267,6 +271,7 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
                     .limits = limits_of(&properties)},
         .ordinal = ordinal,
         .properties = properties,
+        .unload_lock = PTHREAD_RWLOCK_INITIALIZER,
     };
     device->backend.batch_cost = 2 * plan_small_cost(&device->backend.limits);
     const fw_status status = start(device, error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <pthread.h>
 
 #include "engine/backend/backend.h"
 #include "engine/backend/cuda/compiler.h"
@@ -16,6 +17,11 @@ struct cuda_device {
     /* Neither ever has a kernel or a copy to wait for. */
     cudaStream_t allocating; /* For memory that any stream may use. */
     cudaStream_t freeing;
+
+    /* For launching a kernel without a reference to it: while the lock is held and the count is as
+     * it was, the kernel is still loaded. */
+    pthread_rwlock_t unload_lock;
+    _Atomic uint64_t unload_count;
 };
 
 struct cuda_module {
@@ -29,7 +35,23 @@ struct cuda_device *cuda_enter(struct backend *backend);
 /* Turns CUDA's result into ours. `action` completes "cannot ...". */
 fw_status cuda_check(cudaError_t result, const char *action, fw_error *error);
 
-cudaStream_t cuda_stream_handle(const struct stream *stream);
+/* The stream's handle, for a command that is about to be queued on it. */
+cudaStream_t cuda_next_command(struct stream *stream);
+
+struct cuda_launch {
+    cudaKernel_t kernel;
+    dim3 grid;
+    dim3 block;
+    void *parameter;
+    cudaStream_t stream;
+};
+
+static inline cudaError_t cuda_make_launch(const struct cuda_launch *launch)
+{
+    void *parameters[] = {launch->parameter};
+    return cudaLaunchKernel(launch->kernel, launch->grid, launch->block, parameters, 0,
+                            launch->stream);
+}
 
 /* Entries for the table of backend_functions. */
 
@@ -50,3 +72,4 @@ fw_status cuda_zero(struct stream *stream, void *memory, size_t size_bytes, fw_e
 fw_status cuda_launch(struct stream *stream, const struct launch *launch, fw_error *error);
 void cuda_mark(struct stream *stream);
 enum mark_state cuda_poll(struct stream *stream, fw_error *error);
+void cuda_stand_by(struct stream *stream);

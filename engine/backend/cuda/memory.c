@@ -18,7 +18,7 @@ fw_status cuda_allocate(struct backend *backend, struct stream *stream, size_t s
                         void **memory, fw_error *error)
 {
     struct cuda_device *device = cuda_enter(backend);
-    cudaStream_t handle = stream ? cuda_stream_handle(stream) : device->allocating;
+    cudaStream_t handle = stream ? cuda_next_command(stream) : device->allocating;
     cudaError_t result = allocate_from_pool(device, handle, size_bytes, memory);
     if (result == cudaSuccess && !stream)
         result = cudaStreamSynchronize(handle);

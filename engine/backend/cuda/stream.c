@@ -6,17 +6,22 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "engine/backend/cuda/device.h"
+#include "engine/backend/cuda/standby.h"
 
 /* A kernel that fails stores nothing, so after this long the stream is asked too. */
 #define SIGNAL_PATIENCE_NS NS_PER_MS
 
+struct pinned_words {
+    _Atomic uint64_t signal; /* How many marks had been set, as of the last that a kernel stored. */
+    alignas(128) struct gate gate;
+};
+
 struct cuda_stream {
     struct backend *backend;
     cudaStream_t handle;
-    _Atomic uint64_t
-        *signal; /* How many marks had been set, as of the last that a kernel stored. */
-    unsigned *arrivals;
+    struct pinned_words *pinned;
+    struct batch_words *words;
+    bool has_unmarked_commands;
     uint64_t marks_set;
     uint64_t marks_polled;
     struct cuda_mark {
@@ -25,6 +30,7 @@ struct cuda_stream {
         bool is_signalled;
         uint64_t query_ns;
     } marks[STREAM_MAX_MARKS];
+    struct standby standby;
 };
 
 static struct cuda_stream *enter(struct stream *stream)
@@ -34,9 +40,18 @@ static struct cuda_stream *enter(struct stream *stream)
     return cuda;
 }
 
-cudaStream_t cuda_stream_handle(const struct stream *stream)
+static bool is_idle(const struct cuda_stream *cuda)
 {
-    return ((const struct cuda_stream *)stream)->handle;
+    return !cuda->has_unmarked_commands && cuda->marks_polled == cuda->marks_set;
+}
+
+cudaStream_t cuda_next_command(struct stream *stream)
+{
+    struct cuda_stream *cuda = enter(stream);
+    if (is_idle(cuda))
+        standby_dismiss(&cuda->standby);
+    cuda->has_unmarked_commands = true;
+    return cuda->handle;
 }
 
 static fw_status set_up(struct cuda_stream *cuda, bool is_urgent, fw_error *error)
@@ -50,12 +65,13 @@ static fw_status set_up(struct cuda_stream *cuda, bool is_urgent, fw_error *erro
 
     struct stream *stream = (struct stream *)cuda;
     void *memory;
-    TRY(cuda_pin(cuda->backend, PLAN_BUFFER_ALIGNMENT, &memory, error));
-    cuda->signal = memory;
-    atomic_init(cuda->signal, 0);
-    TRY(cuda_allocate(cuda->backend, stream, PLAN_BUFFER_ALIGNMENT, &memory, error));
-    cuda->arrivals = memory;
-    return cuda_zero(stream, memory, PLAN_BUFFER_ALIGNMENT, error);
+    TRY(cuda_pin(cuda->backend, sizeof *cuda->pinned, &memory, error));
+    cuda->pinned = memset(memory, 0, sizeof *cuda->pinned);
+    cuda->standby.device = cuda_enter(cuda->backend);
+    cuda->standby.gate = &cuda->pinned->gate;
+    TRY(cuda_allocate(cuda->backend, stream, sizeof *cuda->words, &memory, error));
+    cuda->words = memory;
+    return cuda_zero(stream, memory, sizeof *cuda->words, error);
 }
 
 fw_status cuda_stream_open(struct backend *backend, struct waker waker, bool is_urgent,
@@ -83,10 +99,10 @@ void cuda_stream_close(struct stream *stream)
     }
     for (size_t i = 0; i < STREAM_MAX_MARKS && cuda->marks[i].event; i++)
         cudaEventDestroy(cuda->marks[i].event);
-    if (cuda->signal)
-        cuda_unpin(cuda->backend, cuda->signal);
-    if (cuda->arrivals)
-        cuda_free(cuda->backend, cuda->arrivals);
+    if (cuda->pinned)
+        cuda_unpin(cuda->backend, cuda->pinned);
+    if (cuda->words)
+        cuda_free(cuda->backend, cuda->words);
     free(cuda);
 }
 
@@ -94,13 +110,13 @@ fw_status cuda_copy(struct stream *stream, void *to, const void *from, size_t si
                     fw_error *error)
 {
     return cuda_check(
-        cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, enter(stream)->handle),
+        cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, cuda_next_command(stream)),
         "copy to or from the GPU", error);
 }
 
 fw_status cuda_zero(struct stream *stream, void *memory, size_t size_bytes, fw_error *error)
 {
-    return cuda_check(cudaMemsetAsync(memory, 0, size_bytes, enter(stream)->handle),
+    return cuda_check(cudaMemsetAsync(memory, 0, size_bytes, cuda_next_command(stream)),
                       "clear GPU memory", error);
 }
 
@@ -108,32 +124,50 @@ fw_status cuda_launch(struct stream *stream, const struct launch *launch, fw_err
 {
     struct cuda_stream *cuda = enter(stream);
     const struct step *step = launch->steps[0];
+    const struct cuda_launch made = {
+        .kernel = ((const struct cuda_module *)launch->module)->kernel,
+        .grid = {launch->blocks, (unsigned)launch->run_count, 1},
+        .block = {step->threads, 1, 1},
+        .parameter = launch->parameter,
+        .stream = cuda->handle,
+    };
     const bool signals = launch->precedes_mark && step->batch_runs > 0;
-    if (signals) {
+    bool is_made = false;
+    if (step->batch_runs > 0) {
         struct batch_header *header = launch->parameter;
-        header->signal = (unsigned long long *)cuda->signal;
-        header->arrivals = cuda->arrivals;
+        header->signal = signals ? (unsigned long long *)&cuda->pinned->signal : NULL;
         header->mark = cuda->marks_set + 1;
+        header->words = cuda->words;
     }
-
-    const struct cuda_module *module = (const struct cuda_module *)launch->module;
-    const dim3 grid = {launch->blocks, (unsigned)launch->run_count, 1};
-    const dim3 block = {step->threads, 1, 1};
-    void *parameters[] = {launch->parameter};
-    TRY(cuda_check(cudaLaunchKernel(module->kernel, grid, block, parameters, 0, cuda->handle),
-                   "launch a kernel", error));
+    if (step->batch_runs > 0 && launch->run_count == 1 && is_idle(cuda)) {
+        cuda->has_unmarked_commands = true;
+        TRY(standby_offer(&cuda->standby, &made, step_parameter_bytes(step, 1), &is_made, error));
+    }
+    if (!is_made) {
+        cuda_next_command(stream);
+        TRY(cuda_check(cuda_make_launch(&made), "launch a kernel", error));
+    }
     cuda->marks[cuda->marks_set % STREAM_MAX_MARKS].is_signalled = signals;
     return FW_OK;
 }
 
 void cuda_mark(struct stream *stream)
 {
-    struct cuda_stream *cuda = enter(stream);
-    struct cuda_mark *mark = &cuda->marks[cuda->marks_set++ % STREAM_MAX_MARKS];
+    struct cuda_stream *cuda = (struct cuda_stream *)stream;
+    struct cuda_mark *mark = &cuda->marks[cuda->marks_set % STREAM_MAX_MARKS];
     if (mark->is_signalled)
         mark->query_ns = clock_now_ns() + SIGNAL_PATIENCE_NS;
     else
-        mark->recorded = cudaEventRecord(mark->event, cuda->handle);
+        mark->recorded = cudaEventRecord(mark->event, cuda_next_command(stream));
+    cuda->marks_set++;
+    cuda->has_unmarked_commands = false;
+}
+
+void cuda_stand_by(struct stream *stream)
+{
+    struct cuda_stream *cuda = enter(stream);
+    if (is_idle(cuda))
+        standby_launch_ahead(&cuda->standby, cuda->marks_set + 1);
 }
 
 static cudaError_t query(struct cuda_stream *cuda, struct cuda_mark *mark)
@@ -142,7 +176,7 @@ static cudaError_t query(struct cuda_stream *cuda, struct cuda_mark *mark)
         return mark->recorded == cudaSuccess ? cudaEventQuery(mark->event)
                                              : cudaStreamQuery(cuda->handle);
 
-    if (*cuda->signal > cuda->marks_polled)
+    if (cuda->pinned->signal > cuda->marks_polled)
         return cudaSuccess;
     const uint64_t now_ns = clock_now_ns();
     if (now_ns < mark->query_ns)
