@@ -34,7 +34,7 @@ static struct arena_block *add_block(struct arena *arena, size_t needed_bytes)
     return block;
 }
 
-void *arena_alloc(struct arena *arena, size_t count, size_t item_bytes)
+static void *take(struct arena *arena, size_t count, size_t item_bytes)
 {
     size_t size_bytes;
     if (__builtin_mul_overflow(count, item_bytes, &size_bytes) || size_bytes > SIZE_MAX / 2)
@@ -49,12 +49,18 @@ void *arena_alloc(struct arena *arena, size_t count, size_t item_bytes)
     char *start = block->bytes + block->used_bytes;
     block->used_bytes += padded_bytes;
     ASAN_UNPOISON_MEMORY_REGION(start, size_bytes);
-    return memset(start, 0, size_bytes);
+    return start;
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t item_bytes)
+{
+    void *start = take(arena, count, item_bytes);
+    return start ? memset(start, 0, count * item_bytes) : NULL;
 }
 
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t item_bytes)
 {
-    void *copy = arena_alloc(arena, count, item_bytes);
+    void *copy = take(arena, count, item_bytes);
     if (copy && count > 0)
         memcpy(copy, items, count * item_bytes);
     return copy;

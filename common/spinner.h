@@ -18,7 +18,7 @@
 #define SPINNER_SOON_NS (2 * NS_PER_MS)
 
 /* An offer that is back this soon found no taker. Another would only delay what is awaited. */
-#define SPINNER_UNTAKEN_NS 1200
+#define SPINNER_UNTAKEN_NS 2000
 #define SPINNER_ALONE_NS (20 * NS_PER_US)
 
 struct spinner {
@@ -32,18 +32,23 @@ static inline bool spinner_is_resting(const struct spinner *spinner, uint64_t no
     return now_ns < spinner->rests_until_ns;
 }
 
-static inline void spinner_give_way(struct spinner *spinner, uint64_t now_ns)
+/* Returns when the processor came back, or 0 if nobody else had it. */
+static inline uint64_t spinner_give_way(struct spinner *spinner, uint64_t now_ns)
 {
     if (now_ns < spinner->next_offer_ns)
-        return;
+        return 0;
     sched_yield();
     const uint64_t back_ns = clock_now_ns();
-    if (back_ns - now_ns < SPINNER_UNTAKEN_NS)
+    if (back_ns - now_ns < SPINNER_UNTAKEN_NS) {
         spinner->next_offer_ns = back_ns + SPINNER_ALONE_NS;
-    if (back_ns - now_ns < SPINNER_LONG_TURN_NS)
-        return;
-    const bool is_soon = now_ns - spinner->rests_until_ns < SPINNER_SOON_NS + spinner->rest_ns / 4;
-    spinner->rest_ns =
-        is_soon ? MIN(4 * spinner->rest_ns, SPINNER_LONGEST_REST_NS) : SPINNER_FIRST_REST_NS;
-    spinner->rests_until_ns = back_ns + spinner->rest_ns;
+        return 0;
+    }
+    if (back_ns - now_ns >= SPINNER_LONG_TURN_NS) {
+        const bool is_soon =
+            now_ns - spinner->rests_until_ns < SPINNER_SOON_NS + spinner->rest_ns / 4;
+        spinner->rest_ns =
+            is_soon ? MIN(4 * spinner->rest_ns, SPINNER_LONGEST_REST_NS) : SPINNER_FIRST_REST_NS;
+        spinner->rests_until_ns = back_ns + spinner->rest_ns;
+    }
+    return back_ns;
 }

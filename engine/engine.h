@@ -79,6 +79,10 @@ void lane_close(struct lane *lane);
 /* Advances tasks and calls their completions. Call it after starting or cancelling any. */
 enum lane_state lane_poll(struct lane *lane);
 
+/* The first half of a poll: completes what has ended, and starts nothing. A launch takes longer
+ * than a reply, so a caller with replies to send does that between this and lane_poll. */
+void lane_collect(struct lane *lane);
+
 /* Tensors: reference-counted device memory, written once and then only read. */
 
 /* Its bytes are undefined until uploaded. The caller owns one reference. */
@@ -91,8 +95,8 @@ const struct tensor_type *tensor_type(const struct tensor *tensor);
 /* Regions: reference-counted, pinned host memory that another process can map. Each belongs to the
  * thread of the lane that made it. */
 
-struct region *region_retain(struct region *region);
-void region_release(struct region *region); /* NULL is ignored. */
+struct region *region_retain(struct region *region); /* Both ignore NULL. */
+void region_release(struct region *region);
 char *region_bytes(const struct region *region);
 size_t region_size_bytes(const struct region *region);
 

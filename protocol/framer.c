@@ -188,7 +188,7 @@ size_t framer_last_payload_bytes(const struct framer *framer, struct span bytes)
     return (uint8_t)bytes.bytes[framer->last_value_at] == BIN_32 ? header.number : 0;
 }
 
-bool framer_peek_request_id(struct span bytes, uint32_t *id)
+bool framer_peek_request(struct span bytes, struct request_head *head)
 {
     struct header array, kind, number;
     if (!read_header(bytes, 0, &array) || array.meaning != MEANS_ITEMS || array.number < 2)
@@ -199,6 +199,9 @@ bool framer_peek_request_id(struct span bytes, uint32_t *id)
     if (!read_header(bytes, array.size_bytes + kind.size_bytes, &number) ||
         number.meaning != MEANS_UNSIGNED || number.number > UINT32_MAX)
         return false;
-    *id = (uint32_t)number.number;
+    const size_t head_bytes = array.size_bytes + kind.size_bytes + number.size_bytes;
+    head->id = (uint32_t)number.number;
+    head->rest =
+        (struct span){bytes.bytes + head_bytes, array.number == 4 ? bytes.size - head_bytes : 0};
     return true;
 }

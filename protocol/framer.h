@@ -39,5 +39,11 @@ size_t framer_last_payload_bytes(const struct framer *framer, struct span bytes)
 /* Forgets the message being scanned. */
 void framer_restart(struct framer *framer);
 
-/* Reads the id from the start of a request that cannot be unpacked. False if there is none. */
-bool framer_peek_request_id(struct span bytes, uint32_t *id);
+/* The start of a request, read without unpacking it. */
+struct request_head {
+    uint32_t id;
+    struct span rest; /* Empty unless the request has as many items as it should. */
+};
+
+/* False if there is no id. */
+bool framer_peek_request(struct span bytes, struct request_head *head);

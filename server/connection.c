@@ -12,8 +12,10 @@
 /* Reading pauses past this, so that host memory does not grow with what a client sends. */
 #define MAX_REQUEST_BYTES (2 * WIRE_MAX_MESSAGE_BYTES)
 
-/* What a connection reads in one turn of the loop. More makes fuller batches, and others wait. */
+/* In one turn of the loop, a connection is read until it has given this much. More would make
+ * fuller batches, but its client would have nothing to do meanwhile, and others would wait. */
 #define TURN_BYTES (256 * KIB)
+#define TURN_REQUESTS 12
 
 /* Memory that another loop frees sends no word here. */
 #define MEMORY_RETRY_MS 5
@@ -41,6 +43,7 @@ struct connection *connection_new(struct worker *worker, int socket, bool is_uni
         .patience_ends_ms = CONNECTION_NEVER,
     };
     outbox_init(&connection->outbox);
+    repeats_init(&connection->repeats);
     list_init(&connection->touched_link);
     list_init(&connection->requests);
     list_init(&connection->streaming);
@@ -110,6 +113,7 @@ static void close_now(struct connection *connection)
     while (!list_is_empty(&connection->requests))
         request_end(LIST_FIRST_ITEM(&connection->requests, struct request, link));
     scope_clear(&connection->names);
+    repeats_clear(&connection->repeats);
     regions_clear(&connection->regions);
     inbox_clear(&connection->inbox);
     outbox_clear(&connection->outbox);
@@ -294,6 +298,15 @@ static bool receive(struct connection *connection)
     return size_bytes == (ssize_t)room_bytes;
 }
 
+static void take_turn(struct connection *connection)
+{
+    const uint64_t enough_bytes = connection->inbox.received_bytes + TURN_BYTES;
+    const size_t enough_requests = connection->request_count + TURN_REQUESTS;
+    for (bool has_more = true; has_more && wants_input(connection);)
+        has_more = receive(connection) && connection->inbox.received_bytes < enough_bytes &&
+                   connection->request_count < enough_requests;
+}
+
 static void on_events(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = poll->data;
@@ -304,10 +317,8 @@ static void on_events(uv_poll_t *poll, int status, int events)
     connection_touch(connection);
     if (events & UV_WRITABLE)
         connection->write_blocked = false;
-    const uint64_t enough_bytes = connection->inbox.received_bytes + TURN_BYTES;
-    while ((events & UV_READABLE) && connection->inbox.received_bytes < enough_bytes &&
-           wants_input(connection) && receive(connection))
-        continue;
+    if (events & UV_READABLE)
+        take_turn(connection);
 }
 
 /* False if the connection cannot go on. */

@@ -5,6 +5,7 @@
 #include "server/inbox.h"
 #include "server/outbox.h"
 #include "server/regions.h"
+#include "server/repeats.h"
 #include "server/worker.h"
 
 #define CONNECTION_ID_BUCKETS 256
@@ -54,6 +55,7 @@ struct connection {
     uint64_t hello_due_ms;
     struct scope names;
     struct regions regions;
+    struct repeats repeats;
 };
 
 /* Made on the main thread and opened on the worker's. It frees itself after it closes. */

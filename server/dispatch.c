@@ -31,14 +31,16 @@ static fw_status admit(struct connection *connection, uint32_t id, size_t messag
 }
 
 static fw_status start_request(struct connection *connection, const struct message *message,
-                               size_t message_bytes, fw_error *error)
+                               struct span bytes, fw_error *error)
 {
-    const struct method *method;
     if (!connection->account && !span_is(message->method, "hello"))
         return error_set(error, FW_UNAUTHENTICATED, HELLO_FIRST);
-    TRY(admit(connection, message->id, message_bytes, error));
-    TRY(methods_find(message->method, &method, error));
-    return request_start(connection, method, message, error);
+    struct request_head head;
+    framer_peek_request(bytes, &head);
+    struct call call = {.id = message->id, .bytes = head.rest, .arguments = message->body};
+    TRY(admit(connection, message->id, bytes.size, error));
+    TRY(methods_find(message->method, &call.method, error));
+    return request_start(connection, &call, error);
 }
 
 static fw_status cancel(struct connection *connection, const msgpack_object *arguments,
@@ -100,13 +102,13 @@ static void note_request(struct connection *connection, uint32_t id)
 /* Without an id there is no way to answer but to close. */
 static void refuse(struct connection *connection, struct span bytes, const fw_error *error)
 {
-    uint32_t id;
-    if (!framer_peek_request_id(bytes, &id)) {
+    struct request_head head;
+    if (!framer_peek_request(bytes, &head)) {
         connection_dismiss(connection, error);
         return;
     }
-    note_request(connection, id);
-    request_refuse(connection, id, error);
+    note_request(connection, head.id);
+    request_refuse(connection, head.id, error);
 }
 
 static void take_message(struct connection *connection, struct span bytes)
@@ -120,7 +122,7 @@ static void take_message(struct connection *connection, struct span bytes)
     switch (message.kind) {
     case MESSAGE_REQUEST:
         note_request(connection, message.id);
-        if (start_request(connection, &message, bytes.size, &error) != FW_OK)
+        if (start_request(connection, &message, bytes, &error) != FW_OK)
             request_refuse(connection, message.id, &error);
         break;
     case MESSAGE_NOTIFICATION:
@@ -134,8 +136,32 @@ static void take_message(struct connection *connection, struct span bytes)
     message_free(&message);
 }
 
+/* Only a connection that has authenticated has any. */
+static bool take_repeat(struct connection *connection)
+{
+    const struct span pending = inbox_peek(&connection->inbox);
+    struct request_head head;
+    if (!framer_peek_request(pending, &head))
+        return false;
+    struct call call = {.id = head.id, .bytes = head.rest, .method = &method_eval};
+    call.repeat = repeats_find(&connection->repeats, &call.bytes);
+    if (!call.repeat)
+        return false;
+
+    const size_t message_bytes = pending.size - head.rest.size + call.bytes.size;
+    inbox_pass(&connection->inbox, message_bytes);
+    note_request(connection, call.id);
+    fw_error error;
+    if (admit(connection, call.id, message_bytes, &error) != FW_OK ||
+        request_start(connection, &call, &error) != FW_OK)
+        request_refuse(connection, call.id, &error);
+    return true;
+}
+
 bool dispatch_next(struct connection *connection)
 {
+    if (take_repeat(connection))
+        return true;
     struct span bytes;
     fw_error error;
     const enum inbox_event event = inbox_take(&connection->inbox, &bytes, &error);

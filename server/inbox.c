@@ -99,6 +99,17 @@ enum inbox_event inbox_take(struct inbox *inbox, struct span *message, fw_error 
     return size_bytes > 0 ? INBOX_MESSAGE : INBOX_EMPTY;
 }
 
+struct span inbox_peek(const struct inbox *inbox)
+{
+    return inbox->block && !inbox->skipping ? pending(inbox) : (struct span){0};
+}
+
+void inbox_pass(struct inbox *inbox, size_t message_bytes)
+{
+    inbox->start += message_bytes;
+    framer_restart(&inbox->framer);
+}
+
 uint64_t inbox_position(const struct inbox *inbox)
 {
     return inbox->received_bytes - pending_bytes(inbox);

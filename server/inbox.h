@@ -33,6 +33,11 @@ void inbox_fill(struct inbox *inbox, size_t size_bytes);
  * refused message it is the part that has arrived. */
 enum inbox_event inbox_take(struct inbox *inbox, struct span *message, fw_error *error);
 
+/* What has arrived from the start of the next message on. A caller that knows where that message
+ * ends may take it with inbox_pass, and it then lasts as one from inbox_take does. */
+struct span inbox_peek(const struct inbox *inbox);
+void inbox_pass(struct inbox *inbox, size_t message_bytes);
+
 /* How much of the stream has been taken. */
 uint64_t inbox_position(const struct inbox *inbox);
 

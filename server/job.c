@@ -60,7 +60,7 @@ static fw_status await(struct job *job, struct task *task, fw_error *error)
         return error_no_memory(error);
     job->task = task;
     list_append(&job->request->jobs, &job->link);
-    job->request->connection->worker->tasks_changed = true;
+    job->request->connection->worker->changed_tasks++;
     return FW_OK;
 }
 
@@ -109,5 +109,5 @@ void job_cancel_all(struct request *request)
 {
     for (struct list *link = request->jobs.next; link != &request->jobs; link = link->next)
         task_cancel(CONTAINER_OF(link, struct job, link)->task);
-    request->connection->worker->tasks_changed = true;
+    request->connection->worker->changed_tasks++;
 }

@@ -265,10 +265,20 @@ static void enrol(struct request *request)
     connection->receiving = request;
 }
 
-static void begin(struct request *request, const msgpack_object *arguments)
+static fw_status read_arguments(struct request *request, const struct call *call, fw_error *error)
+{
+    if (call->repeat)
+        return repeats_read(call->repeat, call->bytes, request, error);
+    TRY(call->method->read(request, call->arguments, error));
+    if (call->method->is_repeated)
+        repeats_add(&request->connection->repeats, request, call->bytes);
+    return FW_OK;
+}
+
+static void begin(struct request *request, const struct call *call)
 {
     fw_error error;
-    if (request->method->read(request, arguments, &error) != FW_OK) {
+    if (read_arguments(request, call, &error) != FW_OK) {
         request_fail(request, &error);
     } else if (request->timeout_ms == 0) {
         request_expire(request);
@@ -280,8 +290,7 @@ static void begin(struct request *request, const msgpack_object *arguments)
     }
 }
 
-fw_status request_start(struct connection *connection, const struct method *method,
-                        const struct message *message, fw_error *error)
+fw_status request_start(struct connection *connection, const struct call *call, fw_error *error)
 {
     struct worker *worker = connection->worker;
     struct request *request =
@@ -290,8 +299,8 @@ fw_status request_start(struct connection *connection, const struct method *meth
         return error_no_memory(error);
     *request = (struct request){
         .connection = connection,
-        .method = method,
-        .id = message->id,
+        .method = call->method,
+        .id = call->id,
         .timeout_ms = REQUEST_DEFAULT_TIMEOUT_MS,
         .arena = request->arena,
         .message_block = block_retain(connection->inbox.block),
@@ -301,6 +310,6 @@ fw_status request_start(struct connection *connection, const struct method *meth
     };
     hold(request, sizeof *request);
     enrol(request);
-    begin(request, message->body);
+    begin(request, call);
     return FW_OK;
 }

@@ -22,6 +22,7 @@ struct method {
     fw_status (*reply)(struct request *request, struct buffer *out, fw_error *error);
 
     bool reads_every_name;
+    bool is_repeated; /* repeats.c keeps what `read` sets up, and must know all of it. */
 };
 
 struct request_input {
@@ -97,9 +98,17 @@ struct request {
     struct block *chunk_block;
 };
 
-/* Unless it fails, answers the message, whose bytes lie in the inbox's block. */
-fw_status request_start(struct connection *connection, const struct method *method,
-                        const struct message *message, fw_error *error);
+/* A request as it has arrived, in the inbox's block. */
+struct call {
+    uint32_t id;
+    struct span bytes; /* From the method on. */
+    const struct method *method;
+    const msgpack_object *arguments;
+    const struct repeat *repeat; /* In place of the arguments, unless NULL. */
+};
+
+/* Unless it fails, the call will be answered. */
+fw_status request_start(struct connection *connection, const struct call *call, fw_error *error);
 
 void request_free_spares(struct worker *worker);
 

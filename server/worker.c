@@ -7,6 +7,7 @@
 #include "server/request.h"
 
 #define PATIENT_POLL_MS 1
+#define FEW_TASKS 8
 
 void worker_wake(struct worker *worker)
 {
@@ -83,7 +84,7 @@ static bool polls(struct worker *worker, enum lane_state state, bool was_idle)
 
 static void choose_wait(struct worker *worker, enum lane_state state, bool was_idle)
 {
-    if (worker->tasks_changed || worker->mailbox.has_mail || polls(worker, state, was_idle))
+    if (worker->changed_tasks > 0 || worker->mailbox.has_mail || polls(worker, state, was_idle))
         uv_idle_start(&worker->spin, on_spin);
     else
         uv_idle_stop(&worker->spin);
@@ -92,6 +93,25 @@ static void choose_wait(struct worker *worker, enum lane_state state, bool was_i
         uv_timer_start(&worker->tick, on_tick, PATIENT_POLL_MS, 0);
     else
         uv_timer_stop(&worker->tick);
+}
+
+/* False if there were none to serve. */
+static bool serve_touched(struct worker *worker)
+{
+    const bool has_any = !list_is_empty(&worker->touched);
+    while (!list_is_empty(&worker->touched))
+        connection_serve(LIST_FIRST_ITEM(&worker->touched, struct connection, touched_link));
+    return has_any;
+}
+
+/* Reading and replying took a while, and a launch costs ten times as much as a look at the sockets.
+ * So before launching for only a few, other clients get one more chance to join it. */
+static bool looks_again(struct worker *worker)
+{
+    worker->is_looking_again = !worker->is_looking_again && worker->changed_tasks > 0 &&
+                               worker->changed_tasks < FEW_TASKS &&
+                               worker->counters.connections > 1;
+    return worker->is_looking_again;
 }
 
 /* Runs once a turn of the loop, after all that the sockets had was read. So requests that arrive
@@ -103,15 +123,17 @@ static void on_before_wait(uv_prepare_t *handle)
 
     for (struct transaction *ready; (ready = mailbox_take(&worker->mailbox, &server->store));)
         request_advance(CONTAINER_OF(ready, struct request, transaction));
+    lane_collect(worker->lane);
+    bool was_idle = !serve_touched(worker);
 
-    worker->tasks_changed = false;
-    const enum lane_state state = lane_poll(worker->lane);
+    enum lane_state state = LANE_BUSY;
+    if (!looks_again(worker)) {
+        worker->changed_tasks = 0;
+        state = lane_poll(worker->lane);
+        was_idle &= !serve_touched(worker);
+    }
     if (worker->phase != SERVER_ABORTING && engine_is_lost(server->engine))
         uv_async_send(&server->attention);
-
-    const bool was_idle = list_is_empty(&worker->touched);
-    while (!list_is_empty(&worker->touched))
-        connection_serve(LIST_FIRST_ITEM(&worker->touched, struct connection, touched_link));
 
     choose_wait(worker, state, was_idle);
     if (worker->phase != SERVER_SERVING && worker->counters.connections == 0)

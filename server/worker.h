@@ -38,7 +38,8 @@ struct worker {
     struct spinner spinner;
 
     struct lane *lane;
-    bool tasks_changed; /* One was started or cancelled since the lane was last polled. */
+    size_t changed_tasks; /* Started or cancelled since the lane was last polled. */
+    bool is_looking_again;
     struct mailbox mailbox;
     struct block_pool pool;
 

@@ -11,6 +11,7 @@
  * that in it, so it is judged by a higher bar. */
 #define SPIN_NS (200 * NS_PER_US)
 #define SHORT_WAIT_NS NS_PER_MS
+#define SHARING_NS (200 * NS_PER_US)
 
 /* More than a socket takes at once, even of small requests. */
 #define MAX_PIECES 512
@@ -130,6 +131,18 @@ static fw_status write_available(fw_client *client, bool *progressed, fw_error *
     return FW_OK;
 }
 
+/* The scheduler gives equal time to threads that share a processor, even to one that only polls. So
+ * a client that finds itself sharing one, perhaps with the daemon, sleeps for a while instead. */
+static bool spins(fw_client *client, uint64_t now_ns)
+{
+    if (now_ns < client->sleeps_until_ns || spinner_is_resting(&client->spinner, now_ns))
+        return false;
+    const uint64_t back_ns = spinner_give_way(&client->spinner, now_ns);
+    if (back_ns > 0)
+        client->sleeps_until_ns = back_ns + SHARING_NS;
+    return true;
+}
+
 static fw_status move_bytes(fw_client *client, uint64_t deadline_ns, fw_error *error)
 {
     const uint64_t start_ns = clock_now_ns();
@@ -145,9 +158,7 @@ static fw_status move_bytes(fw_client *client, uint64_t deadline_ns, fw_error *e
         if (wrote || read || now_ns >= deadline_ns)
             return FW_OK;
 
-        if (now_ns < spin_end_ns && !spinner_is_resting(&client->spinner, now_ns))
-            spinner_give_way(&client->spinner, now_ns);
-        else
+        if (now_ns >= spin_end_ns || !spins(client, now_ns))
             TRY(transport_wait(&client->transport, fw_client_wants_to_write(client), deadline_ns,
                                error));
     }

@@ -14,5 +14,6 @@ struct fw_client {
     fw_error failure; /* What ended the connection. */
 
     struct spinner spinner;
+    uint64_t sleeps_until_ns;
     bool spinning_pays; /* The last wait was short. */
 };

@@ -327,7 +327,7 @@ static void complete_finished(struct lane *lane)
         complete(LIST_SHIFT_ITEM(&tasks, struct task, link));
 }
 
-static enum lane_state state_after_poll(struct lane *lane, bool progressed)
+static enum lane_state state_after_poll(const struct lane *lane)
 {
     bool has_more = !list_is_empty(&lane->finished);
     bool is_running = false;
@@ -338,26 +338,33 @@ static enum lane_state state_after_poll(struct lane *lane, bool progressed)
     if (lane->engine->backend->streams_wake)
         return has_more ? LANE_BUSY : LANE_IDLE;
 
-    if (progressed)
-        lane->progress_ns = lane->now_ns;
     const uint64_t quiet_ns = lane->now_ns - lane->progress_ns;
     if (!has_more && !is_running)
         return quiet_ns < EXPECTANT_NS ? LANE_EXPECTANT : LANE_IDLE;
     return has_more || quiet_ns < BUSY_NS ? LANE_BUSY : LANE_PATIENT;
 }
 
-enum lane_state lane_poll(struct lane *lane)
+void lane_collect(struct lane *lane)
 {
     bool progressed = false;
     read_inbox(lane);
     for (size_t i = 0; i < LANE_QUEUES; i++)
         progressed |= queue_collect(&lane->queues[i], &lane->finished);
     lane->now_ns = clock_now_ns();
+    if (progressed)
+        lane->progress_ns = lane->now_ns;
     complete_finished(lane);
-    for (size_t i = 0; i < LANE_QUEUES; i++)
-        progressed |= queue_send(&lane->queues[i]);
+}
+
+enum lane_state lane_poll(struct lane *lane)
+{
+    lane_collect(lane);
+    for (size_t i = 0; i < LANE_QUEUES; i++) {
+        if (queue_send(&lane->queues[i]))
+            lane->progress_ns = lane->now_ns;
+    }
     /* Not in the poll that ends a run, since its reply has yet to be sent. */
-    for (size_t i = 0; i < LANE_EXPRESS_QUEUES && !progressed; i++)
+    for (size_t i = 0; i < LANE_EXPRESS_QUEUES && lane->progress_ns < lane->now_ns; i++)
         queue_stand_by(&lane->queues[i]);
-    return state_after_poll(lane, progressed);
+    return state_after_poll(lane);
 }

@@ -146,7 +146,8 @@ void region_order_place(struct region_order *order)
 
 struct region *region_retain(struct region *region)
 {
-    region->references++;
+    if (region)
+        region->references++;
     return region;
 }
 

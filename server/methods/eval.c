@@ -270,6 +270,6 @@ static fw_status reply_prepare(struct request *request, struct buffer *out, fw_e
 }
 
 const struct method method_eval = {
-    .read = read_eval, .plan = plan, .run = run, .reply = reply_eval};
+    .read = read_eval, .plan = plan, .run = run, .reply = reply_eval, .is_repeated = true};
 const struct method method_prepare = {
     .read = read_prepare, .plan = plan, .run = describe_outputs, .reply = reply_prepare};

@@ -45,6 +45,7 @@ static fw_status read_free(struct request *request, const msgpack_object *argume
 {
     uint64_t number;
     TRY(read_number(arguments, "region", &number, error));
+    repeats_clear(&request->connection->repeats);
     return regions_remove(&request->connection->regions, number, error);
 }
 

@@ -108,13 +108,13 @@ static void allows_the_depth_that_can_be_unpacked(void **state)
 static void peeks_at_an_id_in_any_encoding(void **state)
 {
     (void)state;
-    uint32_t id;
-    assert_true(framer_peek_request_id(BYTES("\xdc\x00\x04\xd0\x00\xce\xff\xff\xff\xfe"), &id));
-    assert_int_equal(id, UINT32_MAX - 1);
-    assert_false(framer_peek_request_id(BYTES("\x94\x00\xd0\xff"), &id));
-    assert_false(framer_peek_request_id(BYTES("\x94\x00\xcd\x01"), &id));
-    assert_false(framer_peek_request_id(BYTES("\x94\x01\x05"), &id));
-    assert_false(framer_peek_request_id(BYTES("\x91\x00\x05"), &id));
+    struct request_head head;
+    assert_true(framer_peek_request(BYTES("\xdc\x00\x04\xd0\x00\xce\xff\xff\xff\xfe"), &head));
+    assert_int_equal(head.id, UINT32_MAX - 1);
+    assert_false(framer_peek_request(BYTES("\x94\x00\xd0\xff"), &head));
+    assert_false(framer_peek_request(BYTES("\x94\x00\xcd\x01"), &head));
+    assert_false(framer_peek_request(BYTES("\x94\x01\x05"), &head));
+    assert_false(framer_peek_request(BYTES("\x91\x00\x05"), &head));
 }
 
 static uint32_t next_random(uint64_t *seed)

@@ -7,19 +7,21 @@
 #define SMALLEST_WITH_THREAD_BYTES MIB
 #define SPOILED_EVERY_BYTES (64 * KIB)
 
-static bool same_tensor(const fw_tensor *a, const fw_tensor *b)
+static bool same_type(const fw_tensor *a, const fw_tensor *b)
 {
     return a->dtype == b->dtype && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0 &&
-           memcmp(a->data, b->data, fw_tensor_bytes(a)) == 0;
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof a->shape[0]) == 0;
 }
 
-/* Memory that kept a right answer would pass the next check even if nothing were written to it. */
-static void spoil(const fw_tensor *tensor)
+static bool compare_and_spoil(const fw_tensor *answer, const fw_tensor *expected)
 {
-    const size_t size_bytes = fw_tensor_bytes(tensor);
+    const size_t size_bytes = fw_tensor_bytes(answer);
+    const bool is_same =
+        same_type(answer, expected) && memcmp(answer->data, expected->data, size_bytes) == 0;
+    /* Memory that kept a right answer would pass the next check even if nothing were written. */
     for (size_t at = 0; at < size_bytes; at += SPOILED_EVERY_BYTES)
-        ((unsigned char *)tensor->data)[at] ^= 1;
+        ((unsigned char *)answer->data)[at] ^= 1;
+    return is_same;
 }
 
 static void *compare(void *argument)
@@ -27,11 +29,9 @@ static void *compare(void *argument)
     struct check *check = argument;
     const size_t count = fw_response_tensor_count(check->answer);
     check->is_same = count == fw_response_tensor_count(check->expected);
-    for (size_t i = 0; check->is_same && i < count; i++) {
-        const fw_tensor *tensor = fw_response_tensor(check->answer, i);
-        check->is_same = same_tensor(tensor, fw_response_tensor(check->expected, i));
-        spoil(tensor);
-    }
+    for (size_t i = 0; check->is_same && i < count; i++)
+        check->is_same = compare_and_spoil(fw_response_tensor(check->answer, i),
+                                           fw_response_tensor(check->expected, i));
     return NULL;
 }
 
