@@ -103,9 +103,9 @@ static void print_functions(const struct emitter *e, const struct step *step, st
     buffer_printf(source,
                   "%s(KERNEL_ARGUMENT Batch<Arguments, %u> batch)\n"
                   "{\n"
-                  "    if (batch.has_work()) {\n"
+                  "    for (uint32 turn = 0; batch.has_work(turn); turn++) {\n"
                   "        run(batch.own());\n"
-                  "        batch.end();\n"
+                  "        batch.end(turn);\n"
                   "    }\n"
                   "}\n",
                   head, step->batch_runs);

@@ -9,13 +9,15 @@ template <class Arguments, int Runs> struct Batch {
     batch_header header;
     Arguments runs[Runs];
 
-    // Every thread calls this first. The grid is as wide as the longest run needs.
-    DEVICE bool has_work() const
+    // Every thread calls this before each turn. The grid is as wide as the longest run needs.
+    DEVICE bool has_work(uint32 turn) const
     {
         if (!header.gate)
-            return blockIdx.x < header.blocks[blockIdx.y];
-        return sync_block_any(threadIdx.x == 0 &&
-                              (blockIdx.x == 0 ? ask_host() : ask_first_block()));
+            return turn == 0 && blockIdx.x < header.blocks[blockIdx.y];
+        const uint64 ticket = header.ticket + turn;
+        return turn < header.turns &&
+               sync_block_any(threadIdx.x == 0 &&
+                              (blockIdx.x == 0 ? ask_host(ticket) : ask_first_block(ticket)));
     }
 
     DEVICE const Arguments &own() const
@@ -23,48 +25,47 @@ template <class Arguments, int Runs> struct Batch {
         return runs[blockIdx.y];
     }
 
-    // Every thread of a block that has work calls this last.
-    DEVICE void end() const
+    DEVICE void end(uint32 turn) const
     {
         if (!header.signal)
             return;
         sync_block();
         if (threadIdx.x == 0 && is_last_block()) {
             fence_system();
-            store_for_host(header.signal, header.mark);
+            store_for_host(header.signal, header.mark + turn);
         }
     }
 
   private:
-    DEVICE bool ask_host() const
+    DEVICE bool ask_host(uint64 ticket) const
     {
-        const uint64 go = 2 * header.ticket + 1;
         const uint64 start_ns = clock_ns();
         uint64 order;
         do
             order = load_in_order(&header.gate->order);
-        while ((order | 1) != go && clock_ns() - start_ns < GATE_PATIENCE_NS);
+        while (order < 2 * ticket && clock_ns() - start_ns < GATE_PATIENCE_NS);
 
-        if ((order | 1) != go) {
-            store_for_host(&header.gate->leaving, header.ticket);
+        if (order < 2 * ticket) {
+            store_for_host(&header.gate->leaving, ticket);
             fence_system();
             order = load_in_order(&header.gate->order);
-            if (order != go)
-                store_for_host(&header.gate->left, header.ticket);
+            if (order <= 2 * ticket)
+                store_for_host(&header.gate->left, ticket);
         }
+        const bool runs = order > 2 * ticket;
         if (header.all_blocks > 1) {
             fence_device();
-            post(&header.words->order, order == go ? go : go - 1);
+            post(&header.words->order, 2 * ticket + runs);
         }
-        return order == go;
+        return runs;
     }
 
-    DEVICE bool ask_first_block() const
+    DEVICE bool ask_first_block(uint64 ticket) const
     {
         uint64 order;
-        while ((order = load_in_order(&header.words->order)) / 2 != header.ticket)
+        while ((order = load_in_order(&header.words->order)) < 2 * ticket)
             keep_waiting();
-        return order % 2;
+        return order > 2 * ticket;
     }
 
     DEVICE bool is_last_block() const

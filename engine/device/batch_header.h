@@ -8,7 +8,8 @@
 
 /* Host memory where a kernel that was launched ahead of its request learns whether to run. */
 struct gate {
-    /* From the host: twice the ticket to dismiss the kernel, or one more to have it run. */
+    /* From the host: twice the ticket to dismiss the kernel, or one more to have it run. A
+     * later ticket is only ever given after a run. */
     unsigned long long order;
     char apart[120];
 
@@ -33,6 +34,7 @@ struct batch_header {
     unsigned long long mark;
 
     struct batch_words *words;
+    unsigned turns; /* How often it may run, each time with the next ticket and mark. */
     unsigned all_blocks;
     unsigned blocks[BATCH_MAX_RUNS];
 };

@@ -211,7 +211,8 @@ static fw_status run_blocks(const struct launch *launch, bool odd_launch, fw_err
 }
 
 /* A batched kernel is always asked for its signal. With a gate, it gets no order, then one to
- * leave, and then one to run. */
+ * leave, and then one to run: twice if it is one block, since blocks here cannot wait for each
+ * other. */
 static fw_status run_batch(const struct launch *launch, bool odd_launch, fw_error *error)
 {
     unsigned long long signal = 0;
@@ -220,6 +221,7 @@ static fw_status run_batch(const struct launch *launch, bool odd_launch, fw_erro
     struct batch_header *header = (struct batch_header *)grid.parameter;
     header->signal = &signal;
     header->mark = 1;
+    header->turns = launch->blocks == 1 ? 2 : 1;
     header->words = &words;
     header->gate = launch->run_count == 1 && !odd_launch ? &gate : NULL;
 
@@ -229,9 +231,9 @@ static fw_status run_batch(const struct launch *launch, bool odd_launch, fw_erro
             return error_set(error, FW_INTERNAL, "the kernel did not leave its gate as it should");
         gate.order = 2 * (header->ticket + 1);
     }
-    gate.order++;
+    gate.order += 2 * header->turns - 1;
     TRY(run_blocks(launch, odd_launch, error));
-    if (signal != 1 || words.arrivals != 0)
+    if (signal != (header->gate ? header->turns : 1) || words.arrivals != 0)
         return error_set(error, FW_INTERNAL, "the kernel did not signal as its last block ended");
     return FW_OK;
 }

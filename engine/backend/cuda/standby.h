@@ -13,12 +13,13 @@ struct standby {
     struct cuda_device *device;
     struct gate *gate; /* Zeroed, pinned memory. */
     uint64_t ticket;
-    bool is_waiting;  /* A kernel may be at the gate. */
+    unsigned turns_left; /* Unless 0, a kernel may be at the gate for that ticket. */
     bool is_expected; /* The last launch was the same as the one before, and came soon after it. */
     uint64_t launched_ns;
 
     struct cuda_launch last; /* Of those that are fit to be made ahead. */
     uint64_t unload_count;   /* The device's, when it was made. */
+    bool takes_turns;
     size_t parameter_bytes;
     struct {
         struct batch_header header;
@@ -27,11 +28,12 @@ struct standby {
 };
 
 /* For a launch of one batched run that is the first command on an idle stream. Sets `*is_made`
- * if a waiting kernel has taken its place. */
+ * if a waiting kernel has taken its place. `takes_turns` if one launch of it may run several times.
+ */
 fw_status standby_offer(struct standby *standby, const struct cuda_launch *launch,
-                        size_t parameter_bytes, bool *is_made, fw_error *error);
+                        size_t parameter_bytes, bool takes_turns, bool *is_made, fw_error *error);
 
-/* Before any other command that is the first on an idle stream. */
+/* Before any command is queued. */
 void standby_dismiss(struct standby *standby);
 
 /* For an idle stream, whose next mark will have that number. */

@@ -48,8 +48,8 @@ static bool is_idle(const struct cuda_stream *cuda)
 cudaStream_t cuda_next_command(struct stream *stream)
 {
     struct cuda_stream *cuda = enter(stream);
-    if (is_idle(cuda))
-        standby_dismiss(&cuda->standby);
+    standby_dismiss(&cuda->standby);
+    cuda->standby.is_expected &= !is_idle(cuda);
     cuda->has_unmarked_commands = true;
     return cuda->handle;
 }
@@ -141,7 +141,10 @@ fw_status cuda_launch(struct stream *stream, const struct launch *launch, fw_err
     }
     if (step->batch_runs > 0 && launch->run_count == 1 && is_idle(cuda)) {
         cuda->has_unmarked_commands = true;
-        TRY(standby_offer(&cuda->standby, &made, step_parameter_bytes(step, 1), &is_made, error));
+        /* A cluster sets its barriers up only once. */
+        const bool takes_turns = signals && step->cluster_blocks == 1;
+        TRY(standby_offer(&cuda->standby, &made, step_parameter_bytes(step, 1), takes_turns,
+                          &is_made, error));
     }
     if (!is_made) {
         cuda_next_command(stream);
@@ -170,19 +173,26 @@ void cuda_stand_by(struct stream *stream)
         standby_launch_ahead(&cuda->standby, cuda->marks_set + 1);
 }
 
+static bool has_signal(const struct cuda_stream *cuda)
+{
+    return cuda->pinned->signal > cuda->marks_polled;
+}
+
 static cudaError_t query(struct cuda_stream *cuda, struct cuda_mark *mark)
 {
     if (!mark->is_signalled)
         return mark->recorded == cudaSuccess ? cudaEventQuery(mark->event)
                                              : cudaStreamQuery(cuda->handle);
 
-    if (cuda->pinned->signal > cuda->marks_polled)
+    if (has_signal(cuda))
         return cudaSuccess;
     const uint64_t now_ns = clock_now_ns();
     if (now_ns < mark->query_ns)
         return cudaErrorNotReady;
     mark->query_ns = now_ns + SIGNAL_PATIENCE_NS;
-    return cudaStreamQuery(cuda->handle);
+    const cudaError_t result = cudaStreamQuery(cuda->handle);
+    /* A kernel that has ended without its signal has not written its outputs either. */
+    return result == cudaSuccess && !has_signal(cuda) ? cudaErrorUnknown : result;
 }
 
 enum mark_state cuda_poll(struct stream *stream, fw_error *error)
