@@ -13,9 +13,6 @@
 #define TCP_PREFIX "tcp://"
 #define FORMS UNIX_PREFIX "PATH or " TCP_PREFIX "HOST:PORT"
 
-/* With this much room, neither side of a transfer waits for the other to wake. */
-#define UNIX_SEND_BUFFER_BYTES MIB
-
 static fw_status set_path(struct address *address, const char *path, fw_error *error)
 {
     const struct span span = span_of(path);
@@ -124,12 +121,10 @@ void address_of_socket(int socket, struct address *address)
              strchr(host, ':') ? TCP_PREFIX "[%s]:%s" : TCP_PREFIX "%s:%s", host, port);
 }
 
-/* TCP sizes its own buffers. Either option only makes things quicker, so a failure is ignored. */
+/* This only makes things quicker, so a failure is ignored. */
 void address_tune_socket(const struct address *address, int socket)
 {
-    if (address_is_unix(address))
-        setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){UNIX_SEND_BUFFER_BYTES}, sizeof(int));
-    else
+    if (!address_is_unix(address))
         setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
 

@@ -32,7 +32,7 @@ static inline bool address_is_unix(const struct address *address)
 /* Makes a TCP address that of a bound socket, which tells what port 0 has become. */
 void address_of_socket(int socket, struct address *address);
 
-/* Readies either end of a connection for small replies and large tensors alike. */
+/* Has either end of a connection send small messages at once. */
 void address_tune_socket(const struct address *address, int socket);
 
 /* Both sides call this before they use an address. The default one must lie in a directory that

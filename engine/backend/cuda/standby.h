@@ -1,9 +1,10 @@
 /* Launching ahead of a request.
  *
- * A client that calls in a loop asks for the same launch again and again, and launching is a third
- * of its round trip. So while it reads one reply, that launch is made once more, and waits at a
- * gate. If the very same launch is then asked for, the gate opens. Otherwise the kernel leaves,
- * having touched nothing: at once if the stream gets other work, or else when its patience ends. */
+ * A client that calls in a loop asks for the same launch again and again, and launching is a
+ * quarter of its round trip. So while it reads one reply, that launch is made once more, and waits
+ * at a gate. If the very same launch is then asked for, the gate opens, and the kernel may come
+ * back to it for more. Otherwise the kernel leaves, having touched nothing: at once if the stream
+ * gets other work, or else when its patience ends. */
 #pragma once
 
 #include "engine/backend/cuda/device.h"

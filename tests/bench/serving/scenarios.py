@@ -60,6 +60,10 @@ class Scenarios:
         for carrier in ("auto", "shared"):
             name = "1 MiB in shared memory" if carrier == "shared" else "1 MiB"
             yield name, self.load(EXPRESSION, f"x=float32[{MIB // 4}]", carrier=carrier)
+        both_ways = ("-x", f"x=float32[{self._settings.bulk_bytes // 16}]", "--no-check")
+        for depth in (1, 3):
+            name = f"{self._settings.bulk_bytes // 4 / MIB:g} MiB each way in shared memory"
+            yield name, self.load(*both_ways, carrier="shared", depth=depth)
         with self._compiling():
             yield "4 KiB at 10,000/s, beside compiles", self.load(*SMALL, rate=10_000, depth=64)
 
