@@ -15,7 +15,7 @@
 /* One long turn may be chance, so rests start short, and grow while each soon leads to the next. */
 #define SPINNER_FIRST_REST_NS (100 * NS_PER_US)
 #define SPINNER_LONGEST_REST_NS (400 * NS_PER_MS)
-#define SPINNER_SOON_NS (2 * NS_PER_MS)
+#define SPINNER_SOON_NS (20 * NS_PER_MS) /* Several of the scheduler's turns. */
 
 /* An offer that is back this soon found no taker. Another would only delay what is awaited. */
 #define SPINNER_UNTAKEN_NS 2000
@@ -44,8 +44,7 @@ static inline uint64_t spinner_give_way(struct spinner *spinner, uint64_t now_ns
         return 0;
     }
     if (back_ns - now_ns >= SPINNER_LONG_TURN_NS) {
-        const bool is_soon =
-            now_ns - spinner->rests_until_ns < SPINNER_SOON_NS + spinner->rest_ns / 4;
+        const bool is_soon = now_ns - spinner->rests_until_ns < SPINNER_SOON_NS + spinner->rest_ns;
         spinner->rest_ns =
             is_soon ? MIN(4 * spinner->rest_ns, SPINNER_LONGEST_REST_NS) : SPINNER_FIRST_REST_NS;
         spinner->rests_until_ns = back_ns + spinner->rest_ns;

@@ -185,7 +185,7 @@ fw_status repeats_read(const struct repeat *repeat, struct span call, struct req
         move_span(repeat, call, &input->wire.name);
         move_span(repeat, call, &input->wire.data);
     }
-    for (size_t i = 0; i < request->output_count; i++) {
+    for (size_t i = 0; repeat->outputs && i < repeat->output_count; i++) {
         request->outputs[i] = repeat->outputs[i];
         region_retain(request->outputs[i].region);
         move_span(repeat, call, &request->outputs[i].target.to.name);

@@ -80,7 +80,8 @@ int fw_client_descriptor(const fw_client *client)
 
 bool fw_client_wants_to_write(const fw_client *client)
 {
-    return client->failure.status == FW_OK && !outgoing_is_empty(&client->outgoing);
+    /* A response that landed during another call has had its event, and so needs a new one. */
+    return !outgoing_is_empty(&client->outgoing) || !list_is_empty(&client->flights.landed);
 }
 
 static fw_status check_connection(const fw_client *client, fw_error *error)
@@ -159,8 +160,8 @@ static fw_status move_bytes(fw_client *client, uint64_t deadline_ns, fw_error *e
             return FW_OK;
 
         if (now_ns >= spin_end_ns || !spins(client, now_ns))
-            TRY(transport_wait(&client->transport, fw_client_wants_to_write(client), deadline_ns,
-                               error));
+            TRY(transport_wait(&client->transport, !outgoing_is_empty(&client->outgoing),
+                               deadline_ns, error));
     }
 }
 

@@ -338,13 +338,17 @@ static void an_early_refusal_is_held_back_while_the_data_is_still_being_read(voi
                          &(fw_error){FW_RESOURCE_EXHAUSTED, "full"});
     mock_daemon_write(mock, &out);
 
-    fw_response *response = NULL;
-    while (fw_client_wants_to_write(mock->client)) {
-        assert_null(response);
-        char dropped[64 * KIB];
-        recv(mock->socket, dropped, sizeof dropped, MSG_DONTWAIT);
-        assert_int_equal(fw_receive(mock->client, 0, &response, &error), FW_OK);
-    }
+    fw_response *response;
+    assert_int_equal(fw_receive(mock->client, 0, &response, &error), FW_OK);
+    assert_null(response);
+    char dropped[64 * KIB];
+    while (recv(mock->socket, dropped, sizeof dropped, MSG_DONTWAIT) > 0)
+        assert_int_equal(fw_flush(mock->client, &error), FW_OK);
+
+    /* Nothing more will come to read, so only this can wake an event loop. */
+    assert_true(fw_client_wants_to_write(mock->client));
+    response = receive(mock);
+    assert_false(fw_client_wants_to_write(mock->client));
     assert_fails(fw_response_status(response, &error), FW_RESOURCE_EXHAUSTED, "full");
     fw_response_free(response);
 }
