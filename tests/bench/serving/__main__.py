@@ -19,7 +19,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m tests.bench.serving", description=__doc__)
     add = parser.add_argument
     add("--peers", nargs="+", choices=[*PEERS, "none"], default=list(PEERS), help="(default: all)")
-    add("--seconds", type=float, default=2, help="for each figure (2)")
+    add("--seconds", type=float, default=1, help="for each run (1)")
     add("--scale", type=float, default=1, help="a fraction of the large sizes, such as 0.01")
     add_daemon_options(parser)
     return parser.parse_args()

@@ -44,11 +44,13 @@ class Scenarios:
         )
 
     def round_trips(self) -> dict[str, Fields]:
-        return {
-            "alone": self.load(*SMALL, **ALONE),
-            "crowd": self.load(*SMALL, **CROWD),
-            "pipelined": self.load(*SMALL, **PIPELINED),
-        }
+        """The middle one of three runs each, since it matters which threads share a processor."""
+
+        def middle(shape: Fields) -> Fields:
+            runs = [self.load(*SMALL, **shape) for _ in range(3)]
+            return sorted(runs, key=lambda run: run["requests_per_second"])[1]
+
+        return {"alone": middle(ALONE), "crowd": middle(CROWD), "pipelined": middle(PIPELINED)}
 
     def other_loads(self) -> Iterator[tuple[str, Fields]]:
         yield "4 KiB over TCP", self.load(*SMALL, address=self._daemon.tcp_address)
