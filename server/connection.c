@@ -286,8 +286,9 @@ static bool receive(struct connection *connection)
     }
     const ssize_t size_bytes = read(connection->socket, room, room_bytes);
     if (size_bytes > 0) {
+        connection->read_ns = clock_now_ns();
         inbox_fill(&connection->inbox, (size_t)size_bytes);
-        connection->worker->counters.bytes_received += (uint64_t)size_bytes;
+        counter_add(&connection->worker->counters.bytes_received, (uint64_t)size_bytes);
         connection->stalled_since_ms = CONNECTION_NEVER;
         take_messages(connection);
     } else if (size_bytes == 0) {
@@ -328,7 +329,7 @@ static bool flush(struct connection *connection)
         return true;
     const ssize_t sent_bytes = outbox_send(&connection->outbox, connection->socket);
     if (sent_bytes > 0) {
-        connection->worker->counters.bytes_sent += (uint64_t)sent_bytes;
+        counter_add(&connection->worker->counters.bytes_sent, (uint64_t)sent_bytes);
         connection->stalled_since_ms = CONNECTION_NEVER;
     }
     connection->write_blocked = outbox_size_bytes(&connection->outbox) > 0;

@@ -33,7 +33,8 @@ struct connection {
 
     struct inbox inbox;
     struct outbox outbox;
-    uint64_t cutoff; /* Requests that start this far into the stream came too late to be served. */
+    uint64_t read_ns; /* When the socket last gave something. */
+    uint64_t cutoff;  /* Requests that start this far into the stream came too late to be served. */
 
     uv_timer_t alarm;
     uint64_t alarm_ms;

@@ -89,7 +89,7 @@ static void take_notification(struct connection *connection, const struct messag
 
 static void note_request(struct connection *connection, uint32_t id)
 {
-    connection->worker->counters.requests++;
+    counter_add(&connection->worker->counters.requests, 1);
     if (!connection->receiving)
         return;
     fw_error error;

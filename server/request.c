@@ -130,7 +130,7 @@ void request_end(struct request *request)
 
 void request_refuse(struct connection *connection, uint32_t id, const fw_error *error)
 {
-    connection->worker->counters.requests_failed++;
+    counter_add(&connection->worker->counters.requests_failed, 1);
     message_pack_failure(&connection->outbox.open, id, error);
     connection_touch(connection);
 }
@@ -166,7 +166,7 @@ static void hold(struct request *request, size_t size_bytes)
 static fw_status claim_names(struct request *request, fw_error *error)
 {
     request->connection->receiving = NULL;
-    request->arrival_ns = clock_now_ns();
+    request->arrival_ns = request->connection->read_ns;
     request->transaction.shared_names = &request->connection->account->names;
     TRY(residents_claim(request, error));
     hold(request, request->arena.size_bytes);

@@ -22,6 +22,13 @@ struct worker_counters {
 #undef ROW
 };
 
+/* For those that only the worker's thread changes, which spares them a locked instruction. */
+static inline void counter_add(_Atomic uint64_t *counter, uint64_t more)
+{
+    const uint64_t before = atomic_load_explicit(counter, memory_order_relaxed);
+    atomic_store_explicit(counter, before + more, memory_order_relaxed);
+}
+
 struct worker {
     struct server *server;
     uv_thread_t thread;

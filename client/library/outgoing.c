@@ -1,5 +1,8 @@
 #include "client/library/outgoing.h"
 
+/* A write pays for each piece that it is shown, even if the socket has no room for it. */
+#define ENOUGH_GATHERED_BYTES (2 * MIB)
+
 static struct span *piece_at(const struct outgoing *outgoing, size_t index)
 {
     return (struct span *)outgoing->pieces.bytes + index;
@@ -51,12 +54,14 @@ size_t outgoing_gather(const struct outgoing *outgoing, struct iovec *pieces, si
     const size_t count =
         MIN(outgoing->committed.piece_count - outgoing->sent.piece_count, most_pieces);
     char *packed = outgoing->packed.bytes + outgoing->sent.packed_bytes;
-    for (size_t i = 0; i < count; i++) {
+    size_t i = 0;
+    for (size_t total_bytes = 0; i < count && total_bytes < ENOUGH_GATHERED_BYTES; i++) {
         const struct span *piece = piece_at(outgoing, outgoing->sent.piece_count + i);
         pieces[i] = (struct iovec){piece->bytes ? (char *)piece->bytes : packed, piece->size};
         packed += piece->bytes ? 0 : piece->size;
+        total_bytes += piece->size;
     }
-    return count;
+    return i;
 }
 
 static void drop_sent(struct outgoing *outgoing)

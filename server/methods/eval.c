@@ -234,10 +234,10 @@ static void count_times(const struct request *request)
 {
     struct worker_counters *counters = &request->connection->worker->counters;
     const uint64_t total_ns = clock_now_ns() - request->arrival_ns;
-    counters->evals++;
-    counters->eval_queue_ns += total_ns - request->compile_ns - request->device_ns;
-    counters->eval_compile_ns += request->compile_ns;
-    counters->eval_run_ns += request->device_ns;
+    counter_add(&counters->evals, 1);
+    counter_add(&counters->eval_queue_ns, total_ns - request->compile_ns - request->device_ns);
+    counter_add(&counters->eval_compile_ns, request->compile_ns);
+    counter_add(&counters->eval_run_ns, request->device_ns);
 }
 
 static fw_status reply_eval(struct request *request, struct buffer *out, fw_error *error)

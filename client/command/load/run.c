@@ -62,7 +62,7 @@ static void settle(struct worker *worker)
     else
         histogram_record(&tally->latency_ns[slot->entry],
                          fw_response_arrival_ns(worker->answer) - slot->due_ns);
-    worker->answers++;
+    atomic_store_explicit(&worker->answers, worker->answers + 1, memory_order_relaxed);
     atomic_store_explicit(&worker->errors, tally->errors, memory_order_relaxed);
 
     slot->next_free = worker->free_slot;

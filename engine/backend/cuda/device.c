@@ -258,8 +258,6 @@ static struct device_limits limits_of(const struct cudaDeviceProp *properties)
 
 fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *error)
 {
-    /* Streams share 8 queues in the hardware by default, where one can hold up another. */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false);
     struct cudaDeviceProp properties;
     TRY(find_device(ordinal, &properties, error));
 

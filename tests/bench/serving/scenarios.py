@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.bench.figures import known, median
 from tests.bench.serving.job import CLIENTS, EXPRESSION, SMALL_ELEMENTS, Settings
 from tests.bench.serving.plain_socket import copy_gb_s
 from tests.support.daemon import BUILD, PATIENCE_S, Daemon
@@ -25,6 +26,7 @@ ALONE: Fields = {}
 CROWD = {"clients": CLIENTS}
 PIPELINED = {"clients": CLIENTS, "depth": 32}
 COMPILING_CLIENTS = 16
+RUNS = 3  # The middle one counts, since it matters which threads share a processor.
 FUNCTIONS = ["sin", "cos", "exp", "tanh", "abs", "square", "arctan", "floor"]
 
 
@@ -44,11 +46,9 @@ class Scenarios:
         )
 
     def round_trips(self) -> dict[str, Fields]:
-        """The middle one of three runs each, since it matters which threads share a processor."""
-
         def middle(shape: Fields) -> Fields:
-            runs = [self.load(*SMALL, **shape) for _ in range(3)]
-            return sorted(runs, key=lambda run: run["requests_per_second"])[1]
+            runs = [self.load(*SMALL, **shape) for _ in range(RUNS)]
+            return sorted(runs, key=lambda run: run["requests_per_second"])[RUNS // 2]
 
         return {"alone": middle(ALONE), "crowd": middle(CROWD), "pipelined": middle(PIPELINED)}
 
@@ -92,24 +92,32 @@ class Scenarios:
                 compiler.result()
 
     def transfers(self) -> Iterator[Fields]:
-        """Comparing a download with the first can take longer than the download, so it is timed
-        both ways."""
-        size_bytes, seconds = self._settings.bulk_bytes, self._settings.seconds
-        up = (EXPRESSION, f"x=float32[{size_bytes // 4}]")
-        down = (f"arange({size_bytes // 4}, dtype=int32)",)
         ways: dict[str, Fields] = {
             "shared": {"carrier": "shared"},
             "unix": {},
             "tcp": {"address": self._daemon.tcp_address},
         }
         for name, way in ways.items():
-            yield {
-                "way": name,
-                "plain": None if name == "shared" else copy_gb_s(name, size_bytes, seconds),
-                "up": self.load(*up, **way)["gigabytes_per_second"],
-                "down": self.load(*down, "--no-check", **way)["gigabytes_per_second"],
-                "down_checked": self.load(*down, **way)["gigabytes_per_second"],
-            }
+            rounds = [self._transfer_round(name, way) for _ in range(RUNS)]
+            yield {"way": name, **{key: median(known(r[key] for r in rounds)) for key in rounds[0]}}
+
+    def _transfer_round(self, name: str, way: Fields) -> Fields:
+        """Comparing a download with the first can take longer than the download, so it is timed
+        both ways."""
+        size_bytes, seconds = self._settings.bulk_bytes, self._settings.seconds / 2
+        up = (EXPRESSION, f"x=float32[{size_bytes // 4}]")
+        down = (f"arange({size_bytes // 4}, dtype=int32)",)
+
+        def gb_s(*words: str) -> float:
+            load = self.load(*words, **way, duration=seconds, warmup=seconds / 2)
+            return float(load["gigabytes_per_second"])
+
+        return {
+            "plain": None if name == "shared" else copy_gb_s(name, size_bytes, seconds),
+            "up": gb_s(*up),
+            "down": gb_s(*down, "--no-check"),
+            "down_checked": gb_s(*down),
+        }
 
     def idle_processor_share(self) -> float:
         """With a client connected."""
