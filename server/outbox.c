@@ -9,10 +9,6 @@
 /* Up to here a copy costs less than a parcel. */
 #define LARGEST_COPIED_BYTES (8 * KIB)
 #define MAX_PIECES 64
-
-/* Less than a chunk, so that the next is asked of the device while this one is still going out. */
-#define MAX_WRITE_BYTES (512 * KIB)
-
 #define LARGEST_REUSED_BYTES (16 * KIB)
 
 /* Packed bytes, then a payload. */
@@ -115,7 +111,6 @@ static size_t gather(const struct outbox *outbox, struct iovec pieces[MAX_PIECES
 {
     size_t count = 0;
     size_t sent_bytes = outbox->first_sent_bytes;
-    size_t room_bytes = MAX_WRITE_BYTES;
     for (const struct list *link = outbox->parcels.next;
          link != &outbox->parcels && count + 2 <= MAX_PIECES; link = link->next) {
         const struct parcel *parcel = CONTAINER_OF(link, struct parcel, link);
@@ -125,10 +120,9 @@ static size_t gather(const struct outbox *outbox, struct iovec pieces[MAX_PIECES
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
             const size_t skipped = MIN(sent_bytes, parts[i].size);
             sent_bytes -= skipped;
-            const size_t size_bytes = MIN(parts[i].size - skipped, room_bytes);
-            room_bytes -= size_bytes;
-            if (size_bytes > 0)
-                pieces[count++] = (struct iovec){(char *)parts[i].bytes + skipped, size_bytes};
+            if (skipped < parts[i].size)
+                pieces[count++] =
+                    (struct iovec){(char *)parts[i].bytes + skipped, parts[i].size - skipped};
         }
     }
     return count;

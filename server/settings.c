@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define FEWEST_DEFAULT_LOOPS 2
-#define MOST_DEFAULT_LOOPS 8
+#define MOST_DEFAULT_LOOPS 10
 
 const char settings_help[] =
     "Usage: fusewired [OPTION]...\n"
@@ -28,8 +28,8 @@ const char settings_help[] =
     "                            Default: a share of what the device has.\n"
     "  --max-shared-memory SIZE  The most that clients may share with the daemon.\n"
     "                            Default: a quarter of the host's memory.\n"
-    "  --loops N                 Threads that serve connections. Default: half the\n"
-    "                            processors, from 2 to 8.\n"
+    "  --loops N                 Threads that serve connections. Default: two thirds\n"
+    "                            of the processors, from 2 to 10.\n"
     "  -h, --help                Print this and exit.\n"
     "  --version                 Print the version and exit.\n";
 
@@ -102,14 +102,14 @@ static fw_status set_default_cache_dir(struct settings *settings, fw_error *erro
     return home && home[0] ? set_cache_dir(settings, home, "/.cache/fusewire", error) : FW_OK;
 }
 
-/* Half, because a busy loop polls, and the clients need processors too. */
+/* Not all, because a busy loop polls, and the clients need processors too. */
 static size_t default_loop_count(void)
 {
     cpu_set_t processors;
     if (sched_getaffinity(0, sizeof processors, &processors) != 0)
         return MOST_DEFAULT_LOOPS;
-    const size_t half = (size_t)CPU_COUNT(&processors) / 2;
-    return half < FEWEST_DEFAULT_LOOPS ? FEWEST_DEFAULT_LOOPS : MIN(half, MOST_DEFAULT_LOOPS);
+    const size_t share = (size_t)CPU_COUNT(&processors) * 2 / 3;
+    return share < FEWEST_DEFAULT_LOOPS ? FEWEST_DEFAULT_LOOPS : MIN(share, MOST_DEFAULT_LOOPS);
 }
 
 enum {

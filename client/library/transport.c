@@ -81,9 +81,18 @@ void transport_drop_descriptor(struct transport *transport)
 fw_status transport_send(struct transport *transport, struct iovec *pieces, size_t count,
                          size_t *sent, fw_error *error)
 {
+    /* Topping a full socket up in small writes made uploads 9% slower than waiting for room. */
+    *sent = 0;
+    if (transport->is_full && poll(&(struct pollfd){transport->socket, POLLOUT, 0}, 1, 0) == 0)
+        return FW_OK;
+
     const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
     const ssize_t size = sendmsg(transport->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     *sent = (size_t)MAX(size, 0);
+    size_t offered = 0;
+    for (size_t i = 0; i < count; i++)
+        offered += pieces[i].iov_len;
+    transport->is_full = *sent < offered;
     return size >= 0 || errno == EAGAIN ? FW_OK : socket_failure(transport, "send to", error);
 }
 

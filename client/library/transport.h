@@ -10,6 +10,7 @@
 
 struct transport {
     int socket;
+    bool is_full;            /* The last send left some bytes over. */
     int received_descriptor; /* The last that the daemon passed, or -1. */
     struct address address;
 };
