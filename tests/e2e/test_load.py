@@ -152,7 +152,7 @@ def test_replies_that_differ_are_errors_unless_they_may(count):
 
 def test_a_terminal_shows_progress_and_an_interrupt_still_reports():
     ours, theirs = pty.openpty()
-    command = [COMMAND, *SUM, "--duration=1000", "--warmup=0", "--json"]
+    command = [COMMAND, *SUM, f"--duration={PATIENCE_S / 2}", "--warmup=0", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs) as process:
         shown = bytearray()
         wait_until(lambda: shown.extend(os.read(ours, 4096)) or b"errors" in shown, "it shows")
@@ -161,6 +161,7 @@ def test_a_terminal_shows_progress_and_an_interrupt_still_reports():
     os.close(ours)
     os.close(theirs)
     assert b"measuring" in shown
+    assert report["seconds"] < PATIENCE_S / 2
     assert report["requests"] > 0
     assert not run(*SUM, "--duration=0.3").stderr
 
