@@ -81,7 +81,7 @@ void transport_drop_descriptor(struct transport *transport)
 fw_status transport_send(struct transport *transport, struct iovec *pieces, size_t count,
                          size_t *sent, fw_error *error)
 {
-    /* Topping a full socket up in small writes made uploads 9% slower than waiting for room. */
+    /* Topping a full socket up in small writes made uploads up to 9% slower. */
     *sent = 0;
     if (transport->is_full && poll(&(struct pollfd){transport->socket, POLLOUT, 0}, 1, 0) == 0)
         return FW_OK;
