@@ -65,7 +65,7 @@ def test_latency_counts_from_when_a_request_was_due():
     """No daemon keeps up, so the last request to be sent was due near the start."""
     report = document(*SUM, "--rate=1e9", "--duration=0.2")
     assert report["unsent"] > report["requests"]
-    assert report["max_us"] > 100_000
+    assert report["max_us"] > 0.2e6 * 0.99
 
 
 @pytest.mark.parametrize("carrier", ["auto", "inline", "chunked", "shared", "resident"])
