@@ -145,6 +145,8 @@ static const char *formula_text(struct emitter *e, int id)
         return operation_text(e, value, args);
     case VALUE_CONVERT:
         return conversion_text(e, value, args[0]);
+    case VALUE_REINTERPRET:
+        return TEXT("reinterpret<%s>(%s)", fw_dtype_name(value->dtype), args[0]);
     case VALUE_SELECT:
         return TEXT("%s ? %s : %s", args[0], args[1], args[2]);
     case VALUE_CHECK:

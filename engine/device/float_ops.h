@@ -60,6 +60,12 @@ BINARY(hypot)
     return sum == fabs(a) || sum == fabs(b) ? sum : hypot(a, b);
 }
 
+/* `b` is a whole number. Beyond these bounds every result is the same. */
+BINARY(ldexp)
+{
+    return ldexp(a, (int)fmin(fmax(b, (T)-4096), (T)4096));
+}
+
 /* NaN wins, and -0 is below +0, so that the order of a reduction cannot change its result. */
 BINARY(minimum)
 {

@@ -32,5 +32,13 @@ template <> struct Requirement<true> {
     using Type = int;
 };
 
+template <class To, class From> DEVICE To reinterpret(From from)
+{
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
 // A loop whose counter is a constant in each copy, so that arrays it indexes stay in registers.
 #define UNROLLED(counter, count) UNROLL for (int counter = 0; (counter) < (count); (counter)++)

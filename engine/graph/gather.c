@@ -99,6 +99,9 @@ static struct layout find_layout(const struct node *x, int views_left)
         } else if (x->kind == NODE_SLICE) {
             layout.offset += x->slices[i].start * old.strides[i];
             layout.strides[i] = x->slices[i].step * old.strides[i];
+        } else if (x->kind == NODE_WINDOW) {
+            layout.strides[i] =
+                old.strides[i + 1 < x->type.shape.rank ? i : __builtin_ctz(x->axes)];
         } else if (x->args[0]->type.shape.sizes[i] > 1) {
             layout.strides[i] = old.strides[i];
         }

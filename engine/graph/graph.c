@@ -22,7 +22,7 @@ int node_arg_count(const struct node *node)
 bool node_is_view(const struct node *node)
 {
     return node->kind == NODE_RESHAPE || node->kind == NODE_PERMUTE ||
-           node->kind == NODE_BROADCAST || node->kind == NODE_SLICE;
+           node->kind == NODE_BROADCAST || node->kind == NODE_SLICE || node->kind == NODE_WINDOW;
 }
 
 const struct node *graph_input(struct graph *graph, uint32_t input, const struct tensor_type *type)
@@ -117,6 +117,16 @@ const struct node *graph_convert(struct graph *graph, const struct node *x, fw_d
     if (!x || x->type.dtype == dtype)
         return x;
     struct node node = node_on(NODE_CONVERT, x);
+    node.type.dtype = dtype;
+    return graph_intern(graph, node);
+}
+
+const struct node *graph_reinterpret(struct graph *graph, const struct node *x, fw_dtype dtype)
+{
+    if (!x || x->type.dtype == dtype)
+        return x;
+    assert(fw_dtype_size(dtype_computed(x->type.dtype)) == fw_dtype_size(dtype_computed(dtype)));
+    struct node node = node_on(NODE_REINTERPRET, x);
     node.type.dtype = dtype;
     return graph_intern(graph, node);
 }
@@ -216,6 +226,19 @@ const struct node *graph_slice_axis(struct graph *graph, const struct node *x, i
     for (int i = 0; i < x->type.shape.rank; i++)
         slices[i] = i == axis ? slice : (struct slice){0, 1, x->type.shape.sizes[i]};
     return graph_slice(graph, x, slices);
+}
+
+const struct node *graph_window(struct graph *graph, const struct node *x, int axis, int64_t length)
+{
+    if (!x)
+        return NULL;
+    struct node node = node_on(NODE_WINDOW, x);
+    struct shape *shape = &node.type.shape;
+    assert(shape->rank < FW_MAX_RANK && length >= 0 && length <= shape->sizes[axis]);
+    node.axes = 1U << axis;
+    shape->sizes[axis] -= length - 1;
+    shape->sizes[shape->rank++] = length;
+    return shape_check(shape, graph->error) == FW_OK ? graph_intern(graph, node) : NULL;
 }
 
 /* Axes of size 1 are left out of the node's `axes`, since folding them changes nothing. */

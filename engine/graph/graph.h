@@ -15,15 +15,17 @@
 
 enum node_kind {
     NODE_INPUT,
-    NODE_CONSTANT, /* Rank 0. */
-    NODE_IOTA,     /* 0, 1, 2... as int64, rank 1. */
-    NODE_APPLY,    /* `op` on each element. */
-    NODE_CONVERT,  /* Integers wrap, floats saturate, NaN gives 0; never rounds to 16 bits. */
-    NODE_SELECT,   /* args[0] ? args[1] : args[2] */
+    NODE_CONSTANT,    /* Rank 0. */
+    NODE_IOTA,        /* 0, 1, 2... as int64, rank 1. */
+    NODE_APPLY,       /* `op` on each element. */
+    NODE_CONVERT,     /* Integers wrap, floats saturate, NaN gives 0; never rounds to 16 bits. */
+    NODE_REINTERPRET, /* The same bits as another dtype, of 4 or 8 bytes. */
+    NODE_SELECT,      /* args[0] ? args[1] : args[2] */
     NODE_RESHAPE,
     NODE_PERMUTE,
     NODE_BROADCAST, /* Stretches axes of size 1; the rank stays. */
     NODE_SLICE,
+    NODE_WINDOW,     /* A new last axis goes on from each element along the one axis in `axes`. */
     NODE_REDUCE,     /* Folds `axes` with `op`, leaving each with size 1. */
     NODE_ARG_REDUCE, /* The same, giving the first extreme's C-order position within `axes`. */
     NODE_SCAN,       /* The running fold with `op` along the one axis in `axes`. */
@@ -124,6 +126,9 @@ const struct node *graph_unary(struct graph *graph, enum op op, const struct nod
 const struct node *graph_binary(struct graph *graph, enum op op, const struct node *x,
                                 const struct node *y);
 const struct node *graph_convert(struct graph *graph, const struct node *x, fw_dtype dtype);
+
+/* Between two dtypes that are computed in the same number of bytes, 4 or 8. */
+const struct node *graph_reinterpret(struct graph *graph, const struct node *x, fw_dtype dtype);
 const struct node *graph_select(struct graph *graph, const struct node *condition,
                                 const struct node *x, const struct node *y);
 
@@ -137,6 +142,10 @@ const struct node *graph_slice(struct graph *graph, const struct node *x,
 
 const struct node *graph_slice_axis(struct graph *graph, const struct node *x, int axis,
                                     struct slice slice);
+
+/* Each run of `length` elements along `axis`, as a new last axis. Both must fit. */
+const struct node *graph_window(struct graph *graph, const struct node *x, int axis,
+                                int64_t length);
 
 /* By NumPy's rule: missing axes are added in front. */
 const struct node *graph_broadcast(struct graph *graph, const struct node *x,

@@ -19,6 +19,7 @@ static struct span node_detail(const struct node *node)
         return (struct span){(const char *)node->slices, rank * sizeof node->slices[0]};
     case NODE_GATHER:
         return (struct span){(const char *)node->strides, (rank + 1) * sizeof node->strides[0]};
+    case NODE_WINDOW:
     case NODE_REDUCE:
     case NODE_ARG_REDUCE:
     case NODE_SCAN:

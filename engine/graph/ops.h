@@ -36,6 +36,7 @@
     ROW(SIGNBIT, signbit, 1, FLOAT, BOOL, 1)                     \
     ROW(COPYSIGN, copysign, 2, FLOAT, SAME, 1)                   \
     ROW(NEXTAFTER, nextafter, 2, FLOAT, SAME, 15)                \
+    ROW(LDEXP, ldexp, 2, FLOAT, SAME, 20)                        \
     ROW(FLOOR, floor, 1, FLOAT, SAME, 1)                         \
     ROW(CEIL, ceil, 1, FLOAT, SAME, 1)                           \
     ROW(TRUNC, trunc, 1, FLOAT, SAME, 1)                         \

@@ -40,6 +40,7 @@ struct value {
         VALUE_LOAD,  /* `buffer` at `index`. */
         VALUE_APPLY,
         VALUE_CONVERT,
+        VALUE_REINTERPRET,
         VALUE_SELECT,
         VALUE_REDUCE,       /* Along `reduced`: the whole row, or serial axes of its own. */
         VALUE_ARG_REDUCE,   /* The same, giving `index` at the first extreme. */

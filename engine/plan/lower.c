@@ -53,6 +53,9 @@ static int lower_use(struct import *import, const struct use *use)
             return value.args[0];
         value.kind = VALUE_CONVERT;
         break;
+    case NODE_REINTERPRET:
+        value.kind = VALUE_REINTERPRET;
+        break;
     case NODE_SELECT:
         value.kind = VALUE_SELECT;
         break;

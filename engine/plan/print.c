@@ -79,6 +79,10 @@ static void print_formula(const struct printer *printer, int id)
     case VALUE_CONVERT:
         print_call(printer, fw_dtype_name(value->dtype), value);
         return;
+    case VALUE_REINTERPRET:
+        buffer_printf(out, "%s", fw_dtype_name(value->dtype));
+        print_call(printer, "_from_bits", value);
+        return;
     case VALUE_SELECT:
         print_call(printer, "where", value);
         return;

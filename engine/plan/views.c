@@ -157,5 +157,7 @@ bool views_follow(struct domain *domain, const struct node *view, const struct i
             operand_at[i] = at[i];
         }
     }
+    if (view->kind == NODE_WINDOW)
+        index_add_scaled(&operand_at[__builtin_ctz(view->axes)], &at[operand->rank], 1);
     return true;
 }

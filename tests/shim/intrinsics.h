@@ -241,7 +241,7 @@ MATH(floor) MATH(ceil) MATH(trunc) MATH(rint) MATH(sqrt) MATH(hypot) MATH(pow) M
 MATH(exp) MATH(expm1) MATH(log) MATH(log1p) MATH(log2) MATH(log10)
 MATH(sin) MATH(cos) MATH(tan) MATH(asin) MATH(acos) MATH(atan) MATH(atan2)
 MATH(sinh) MATH(cosh) MATH(tanh) MATH(asinh) MATH(acosh) MATH(atanh)
-MATH(cbrt) MATH(exp2) MATH(erfc) MATH(lgamma)
+MATH(cbrt) MATH(exp2) MATH(erfc) MATH(lgamma) MATH(ldexp)
     /* clang-format on */
 
     extern "C" double special_erfinv(double y);

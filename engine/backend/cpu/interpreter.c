@@ -418,6 +418,8 @@ static void compute(struct machine *machine, int id)
     else if (value->kind == VALUE_CONVERT)
         elements_of(value->dtype)
             ->convert(slot->own, operand_dtype(machine, value), args[0], count);
+    else if (value->kind == VALUE_REINTERPRET)
+        memcpy(slot->own, args[0], count * fw_dtype_size(value->dtype));
     else
         elements_of(value->dtype)->select(slot->own, args[0], args[1], args[2], count);
 }
