@@ -23,7 +23,8 @@ struct waker {
 struct launch {
     const struct step *steps[BATCH_MAX_RUNS];
     size_t run_count;
-    uint32_t blocks;       /* The most of any step. */
+    uint32_t blocks; /* Both are the most of any step. */
+    uint32_t shared_bytes;
     struct module *module; /* NULL where nothing is compiled. */
     void *parameter;       /* As struct step describes. Only borrowed until the launch is queued. */
     const atomic_bool *stop; /* Once true, the steps may be skipped or cut short. */

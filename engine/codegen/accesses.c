@@ -182,7 +182,8 @@ void emit_prefetches(struct emitter *e)
 
 static bool stores_vector(const struct emitter *e, const struct store *store)
 {
-    return pattern_of(e, store->buffer, kernel_store_access(e->kernel, store)) == LANES_ALIGNED;
+    return store->key_count == 0 &&
+           pattern_of(e, store->buffer, kernel_store_access(e->kernel, store)) == LANES_ALIGNED;
 }
 
 static int store_number(const struct emitter *e, const struct store *store)

@@ -83,15 +83,20 @@ static bool scans_in_pass(const struct emitter *e, int id)
     return e->notes[id].is_needed && e->kernel->values[id].kind == VALUE_SCAN;
 }
 
-static void emit_scan_sweep(struct emitter *e, int scan)
+static void emit_tile_value(struct emitter *e, int scan)
 {
+    const enum value_kind kind = e->kernel->values[scan].kind;
+    if (kind == VALUE_MERGE) {
+        emit_merge(e, scan);
+        return;
+    }
     emit_scan_begin(e, scan);
     emit_open_steps(e);
     open_sweep(e, scan);
     emit_scan_term(e, scan);
     emit_close_lanes(e);
     emit_close_steps(e);
-    emit_scan(e, scan);
+    (kind == VALUE_SCAN ? emit_scan : emit_sort)(e, scan);
 }
 
 static void emit_last_lanes(struct emitter *e)
@@ -100,7 +105,7 @@ static void emit_last_lanes(struct emitter *e)
     EACH_VALUE(id)
         if (reduces_in(e, id, e->pass))
             emit_term(e, id);
-    emit_stores(e, e->pass, emit_store_lane);
+    emit_stores(e, e->pass, kernel_tallies(e->kernel) ? emit_tally_term : emit_store_lane);
     emit_close_lanes(e);
 }
 
@@ -152,10 +157,11 @@ static void emit_tile(struct emitter *e)
             emit_paired_loop(e, id);
     }
     EACH_VALUE(id)
-        if (scans_in_pass(e, id))
-            emit_scan_sweep(e, id);
+        if (e->notes[id].is_needed && value_takes_tile(&e->kernel->values[id]))
+            emit_tile_value(e, id);
     emit_last_sweep(e);
     emit_staged_stores(e);
+    emit_stores(e, e->pass, emit_tally_end_of_tile);
     emit_end_of_tile(e);
 }
 
@@ -168,9 +174,11 @@ static void emit_pass(struct emitter *e, int pass)
     EACH_VALUE(id)
         if (reduces_in(e, id, pass) || scans_in_pass(e, id))
             emit_reducer(e, id);
+    emit_stores(e, pass, emit_tally_begin);
     emit_open_tiles(e);
     emit_tile(e);
     emit_close_tiles(e);
+    emit_stores(e, pass, emit_tally_end);
     emit_totals(e);
 }
 

@@ -55,7 +55,9 @@ static void print_includes(const struct emitter *e, const struct step *step, str
         {"division", has_denominator},
         {"meeting", blocks_meet(e)},
         {"scan", kernel_has(e->kernel, VALUE_SCAN)},
+        {"sort", kernel_sorted_run(e->kernel) > 0},
         {"staging", e->schedule->stage_count > 0},
+        {"tally", kernel_tallies(e->kernel)},
     };
     for (size_t i = 0; i < COUNT_OF(headers); i++)
         if (headers[i].is_used)
@@ -128,6 +130,9 @@ static void assemble(const struct emitter *e, const struct step *step, struct bu
     if (kernel_has(e->kernel, VALUE_SCAN))
         buffer_printf(source, "using Scanner = Scan<Threads, STEPS, ROWS, %s>;\n",
                       schedule_row_lanes(schedule) > 1 ? "LANES" : "1");
+    if (kernel_sorted_run(e->kernel) > 0)
+        buffer_printf(source, "using Sorter = Sort<Threads, STEPS, %s, uint%d>;\n",
+                      schedule->lanes > 1 ? "LANES" : "1", 8 * sorts_widest_bytes(e->kernel));
     buffer_printf(source, "\nstruct Arguments {\n%s};\n\n", e->out.members.bytes);
     print_functions(e, step, source);
 }
@@ -178,6 +183,7 @@ fw_status emit_step(struct step *step, const struct kernel *kernel, const struct
         .blocks = (uint32_t)schedule_blocks(schedule),
         .threads = (uint32_t)(schedule->teams * schedule->members / schedule->cluster_blocks),
         .cluster_blocks = (uint32_t)schedule->cluster_blocks,
+        .shared_bytes = (uint32_t)schedule->shared_bytes,
         .ledger_at = options.scratch_at,
         .ledger_bytes = schedule->ledger_bytes,
     };

@@ -53,8 +53,8 @@ void mark_kernel(struct emitter *e);
 /* Sets `is_needed` for the values along the row that the pass computes. */
 void mark_pass(struct emitter *e, int pass);
 
-/* A scan needs the whole team, so a tile is swept once for each scan's terms and once more for the
- * rest. This sets `is_in_sweep` for the needed values that one sweep computes. */
+/* A scan or a sort needs the whole team, so a tile is swept once for the terms of each and once
+ * more for the rest. This sets `is_in_sweep` for the needed values that one sweep computes. */
 void mark_sweep(struct emitter *e, int scan);
 
 /* Whether the last sweep is so light that testing each lane would be much of its work. */
@@ -194,6 +194,18 @@ void emit_paired_loop(struct emitter *e, int id);
 void emit_scan_begin(struct emitter *e, int id);
 void emit_scan_term(struct emitter *e, int id);
 void emit_scan(struct emitter *e, int id);
+
+/* keyed.c: sorts and tallies. */
+
+/* A sort has the same three parts as a scan, and a merge only one. */
+void emit_sort(struct emitter *e, int id);
+void emit_merge(struct emitter *e, int id);
+
+/* A tally: before the tiles, for each element, at the end of each tile, and after the last. */
+void emit_tally_begin(struct emitter *e, const struct store *store);
+void emit_tally_term(struct emitter *e, const struct store *store);
+void emit_tally_end_of_tile(struct emitter *e, const struct store *store);
+void emit_tally_end(struct emitter *e, const struct store *store);
 
 /* body.c */
 

@@ -241,19 +241,23 @@ void emit_totals(struct emitter *e)
     emit_close(e);
 }
 
-/* The identity stands in for elements outside the row. */
+/* The identity, or the last key of all, stands in for elements outside the row. */
 void emit_scan_begin(struct emitter *e, int id)
 {
+    const struct value *value = &e->kernel->values[id];
     OPEN("UNROLLED(u, STEPS)");
     emit_open_bare_lanes(e);
-    LINE("%s = %s.identity();", variable_text(e, id), reducer_name(e, id));
+    LINE("%s = %s;", variable_text(e, id),
+         value->kind == VALUE_SCAN ? TEXT("%s.identity()", reducer_name(e, id))
+                                   : TEXT("op_highest<%s>()", fw_dtype_name(value->dtype)));
     emit_close_lanes(e);
     emit_close(e);
 }
 
 void emit_scan_term(struct emitter *e, int id)
 {
-    emit_if(e, e->schedule->aligned_in ? lane_exists(e) : NULL,
+    const bool needs_guard = e->schedule->aligned_in || e->kernel->values[id].kind == VALUE_SORT;
+    emit_if(e, needs_guard ? lane_exists(e) : NULL,
             TEXT("%s = %s;", variable_text(e, id), value_text(e, e->kernel->values[id].args[0])));
 }
 

@@ -105,7 +105,8 @@ fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel
                                   .state_words = survey.state_words};
     tiles_choose(schedule, &survey);
     schedule->kept_blocks = teams_tiles_along_kept(schedule, kernel);
-    split_rows(schedule, &survey);
+    if (!kernel_tallies(kernel))
+        split_rows(schedule, &survey);
     if ((double)schedule->kept_blocks * (double)schedule->splits * schedule->cluster_blocks >
         INT32_MAX)
         return error_set(error, FW_RESOURCE_EXHAUSTED,
@@ -123,6 +124,11 @@ static void print_techniques(const struct schedule *schedule, const struct kerne
         bool is_used;
         const char *name;
     } techniques[] = {
+        {kernel_has(kernel, VALUE_SORT), "sorted"},
+        {kernel_has(kernel, VALUE_MERGE), "merged"},
+        {kernel_tallies(kernel), "tallied"},
+        {kernel_tallies(kernel) && schedule->cells[kernel->store_count - 1].window == 0,
+         "in device memory"},
         {kernel->is_transposed, "tiled"},
         {kernel->paired_axes != 0, "pairwise"},
         {schedule->stage_count > 0, "staged"},
@@ -138,7 +144,7 @@ static void print_techniques(const struct schedule *schedule, const struct kerne
 void schedule_print(const struct schedule *schedule, const struct kernel *kernel,
                     struct buffer *out)
 {
-    bool reduces = kernel_has(kernel, VALUE_SCAN);
+    bool reduces = kernel_has(kernel, VALUE_SCAN) || kernel_is_keyed(kernel);
     for (int id = 0; id < kernel->value_count; id++)
         reduces |= value_is_reduction(&kernel->values[id]);
 

@@ -41,6 +41,14 @@ struct prefetch {
     int64_t share_in_256ths;
 };
 
+/* A tally's cells in shared memory, as engine/device/tally.cuh has them. */
+struct cells {
+    int window;  /* How many of each key's entries have cells; 0 if only some keys have any. */
+    int columns; /* With a window. */
+    int count;   /* Without. */
+    int first_word;
+};
+
 struct schedule {
     bool is_columns; /* Neighbouring threads and lanes have different rows. */
     int teams;
@@ -65,6 +73,7 @@ struct schedule {
 
     struct stage stages[SCHEDULE_MOST_STAGES];
     int stage_count;
+    struct cells cells[KERNEL_MOST_TALLIES]; /* For each store, if they are tallies. */
 
     bool has_one_tile; /* For each block: it covers the row, or the row has a block for each. */
     bool fills_tile;   /* The row is exactly one tile long, so no step needs a guard. */
@@ -81,6 +90,7 @@ struct schedule {
     int64_t splits;
     struct prefetch prefetches[SCHEDULE_MOST_PREFETCHES];
     int prefetch_count;
+    int shared_bytes;      /* For all the cells. */
     size_t ledger_bytes;   /* For the scans of blocks that share a row. */
     size_t partials_bytes; /* For their totals. */
 };
@@ -147,6 +157,19 @@ enum row_fit {
 
 enum row_fit schedule_fit(const struct device_limits *limits, double rows, double row_length,
                           bool row_is_contiguous);
+
+/* The longest row that one block sorts. */
+int64_t schedule_sorted_run(const struct device_limits *limits);
+
+/* The size of the largest key that the kernel sorts. */
+int sorts_widest_bytes(const struct kernel *kernel);
+
+/* How many words of shared memory a block has for the cells of tallies. */
+int64_t schedule_table_cells(const struct device_limits *limits);
+
+/* Whether one kernel can take the tallies of both, with none the slower for it. */
+bool schedule_tallies_together(const struct kernel *a, const struct kernel *b,
+                               const struct device_limits *limits);
 
 /* How the lanes of an access that is not staged move. */
 enum lane_pattern {

@@ -41,6 +41,9 @@ static bool needs_wide_index(const struct kernel *kernel)
             reach += (double)MAX(index->strides[axis], 0) * (double)(domain->axes[axis].extent - 1);
         largest = MAX(largest, reach);
     }
+    for (int i = 0; kernel_tallies(kernel) && i < kernel->store_count; i++)
+        largest = MAX(largest, (double)kernel->buffers[kernel->stores[i].buffer].count);
+    largest = MAX(largest, (double)kernel_sorted_run(kernel));
     return largest >= NARROW_INDEX_LIMIT;
 }
 
@@ -125,9 +128,11 @@ static void count_value(struct survey *survey, const struct value *value)
     const axis_set loops = domain_context(domain, axes) & domain_axes(domain, AXIS_SERIAL);
     const double copies =
         MIN(domain_points(domain, loops & ~kernel->paired_axes), KERNEL_SHORT_REDUCTION);
-    const int cost = value->kind == VALUE_CENTERED_SUM ? op_table[OP_EXP].cost + 4
-                     : value_is_reduction(value)       ? 4
-                                                       : value_cost(value);
+    const int cost =
+        value->kind == VALUE_CENTERED_SUM ? op_table[OP_EXP].cost + 4
+        : value_is_reduction(value) || value->kind == VALUE_SORT || value->kind == VALUE_MERGE
+            ? 4
+            : value_cost(value);
     if (kernel_scope(kernel, axes) != SCOPE_KEPT)
         survey->element_cost += (int64_t)copies * cost;
     if (value->kind == VALUE_LOAD && kernel_scope(kernel, axes) == SCOPE_ELEMENT)

@@ -1,6 +1,6 @@
 /* The parts of scheduling: survey.c sizes a kernel up, vectors.c chooses its lanes, tiles.c and
- * teams.c its threads, stages.c what goes through shared memory, schedule.c its grid, and
- * prefetch.c what it asks for early. */
+ * teams.c its threads, sorts.c and tallies.c those of their own kernels, stages.c what goes through
+ * shared memory, schedule.c its grid, and prefetch.c what it asks for early. */
 #pragma once
 
 #include "engine/codegen/schedule.h"
@@ -54,6 +54,10 @@ int vectors_most(const struct schedule *schedule, const struct survey *survey);
 
 /* Sets all of the schedule that describes one block. */
 void tiles_choose(struct schedule *schedule, const struct survey *survey);
+
+/* The same for a kernel that sorts, and for one that tallies. The latter also splits its rows. */
+void sorts_form(struct schedule *schedule, const struct survey *survey);
+void tallies_form(struct schedule *schedule, const struct survey *survey);
 
 int64_t teams_row_vectors(const struct schedule *schedule, const struct kernel *kernel);
 int64_t teams_tiles_along_kept(const struct schedule *schedule, const struct kernel *kernel);

@@ -55,7 +55,7 @@ void mark_sweep(struct emitter *e, int scan)
         const struct value *value = &e->kernel->values[id];
         struct value_note *note = &e->notes[id];
         const bool is_computed =
-            note->is_in_sweep && value->kind != VALUE_SCAN &&
+            note->is_in_sweep && !value_takes_tile(value) &&
             (note->is_needed || kernel_scope(e->kernel, value->axes) == SCOPE_SERIAL);
         for (int i = 0; i < value->arg_count && is_computed; i++)
             e->notes[value->args[i]].is_in_sweep = true;

@@ -283,6 +283,10 @@ void tiles_choose(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
     schedule->is_columns = kernel->kept_is_contiguous;
+    if (kernel_is_keyed(kernel)) {
+        (kernel_tallies(kernel) ? tallies_form : sorts_form)(schedule, survey);
+        return;
+    }
     if (kernel->paired_axes)
         form_for_pairs(schedule, survey);
     else if (kernel->strip_width > 0)

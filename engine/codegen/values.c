@@ -25,7 +25,7 @@ static const char *subscripts(struct emitter *e, int id, const char *u, const ch
     const struct value *value = &e->kernel->values[id];
     const bool has_lanes =
         is_fetched(e, value) ? fetch_pattern(e, value) != LANES_SAME : e->schedule->lanes > 1;
-    if (is_fetched(e, value) || e->notes[id].is_held || value->kind == VALUE_SCAN)
+    if (is_fetched(e, value) || e->notes[id].is_held || value_takes_tile(value))
         return has_lanes ? TEXT("[%s][%s]", u, lane) : TEXT("[%s]", u);
     return differs_by_lane(e, value) ? TEXT("[%s]", lane) : "";
 }
@@ -160,7 +160,7 @@ void emit_value(struct emitter *e, int id)
 {
     const struct kernel *kernel = e->kernel;
     const struct value *value = &kernel->values[id];
-    if (is_fetched(e, value) || value->kind == VALUE_SCAN)
+    if (is_fetched(e, value) || value_takes_tile(value) || value->kind == VALUE_KEYED)
         return;
     if (value_is_reduction(value) && !kernel_is_row_reduction(kernel, value) &&
         !kernel_is_paired(kernel, value))

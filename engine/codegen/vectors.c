@@ -175,7 +175,8 @@ static bool may_realign(const struct survey *survey, int lanes)
     const bool gains =
         survey->stored_bytes > 0 && (kernel->pass_count > 1 || survey->element_bytes < WORD_BYTES);
     const bool keeps_ties = survey->rounds_totals && !gains && kernel->kept.count > 0;
-    return !keeps_ties && (kernel->row.count == 1 || kernel->is_transposed) &&
+    return !keeps_ties && kernel_sorted_run(kernel) == 0 &&
+           (kernel->row.count == 1 || kernel->is_transposed) &&
            kernel->row.points >= (int64_t)FEWEST_REALIGNED_VECTORS * lanes;
 }
 

@@ -154,6 +154,37 @@ DEVICE bool arrive(unsigned *counter, unsigned expected)
     return atomicInc(counter, expected - 1) == expected - 1;
 }
 
+// The shared memory that the launch asked for.
+DEVICE unsigned *sized_shared()
+{
+    extern __shared__ __align__(16) unsigned sized_words[];
+    return sized_words;
+}
+
+// These are for unsigned integers, in shared or global memory. The first returns what was there.
+template <class T> DEVICE T atomic_add(T *address, T term)
+{
+    return atomicAdd(address, term);
+}
+
+template <class T> DEVICE void atomic_maximum(T *address, T term)
+{
+    atomicMax(address, term);
+}
+
+// Replaces 0 with `value`, and tells whether that is what the address now holds.
+template <class T> DEVICE bool claim(T *address, T value)
+{
+    const T old = atomicCAS(address, (T)0, value);
+    return old == 0 || old == value;
+}
+
+// Reads what other threads may be changing atomically.
+template <class T> DEVICE T peek(const T *address)
+{
+    return *(const volatile T *)address;
+}
+
 // Reads past the processor's own cache, for what another block wrote during this launch.
 DEVICE unsigned load_coherent(const unsigned *address)
 {

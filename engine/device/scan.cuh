@@ -17,9 +17,9 @@ struct NoLedger {
 //
 // A block waits only for blocks before it in the grid, which the GPU has started by then.
 template <class Threads, int Count> struct Ledger {
-    static constexpr int DIGIT_BITS = Threads::members >= 256 ? 8 : Threads::members >= 64 ? 5 : 3;
-    static constexpr uint32 RADIX = 1 << DIGIT_BITS;
-    static constexpr uint32 MOST_LEVELS = (31 + DIGIT_BITS - 1) / DIGIT_BITS;
+    static constexpr int LEVEL_BITS = Threads::members >= 256 ? 8 : Threads::members >= 64 ? 5 : 3;
+    static constexpr uint32 RADIX = 1 << LEVEL_BITS;
+    static constexpr uint32 MOST_LEVELS = (31 + LEVEL_BITS - 1) / LEVEL_BITS;
     static constexpr uint64 POSTED = 1ULL << 32;
 
     uint64 *entries; // Each holds one word, and POSTED. They start as zeros.
@@ -39,7 +39,7 @@ template <class Threads, int Count> struct Ledger {
         while (digit(ended) == RADIX - 1)
             ended++;
         uint32 levels = ended;
-        while (levels < MOST_LEVELS && tile >> levels * DIGIT_BITS)
+        while (levels < MOST_LEVELS && tile >> levels * LEVEL_BITS)
             levels++;
         // Later tiles wait for this one's entry, so it first asks only for what that takes.
         ROLLED
@@ -55,7 +55,7 @@ template <class Threads, int Count> struct Ledger {
   private:
     DEVICE uint32 digit(uint32 level) const
     {
-        return (tile >> level * DIGIT_BITS) % RADIX;
+        return (tile >> level * LEVEL_BITS) % RADIX;
     }
 
     template <class State> DEVICE uint64 *entry(uint32 of_tile, int i) const
@@ -104,7 +104,7 @@ template <class Threads, int Count> struct Ledger {
                 group -= digit(level);
             if (level == end_level)
                 break;
-            const uint32 shift = level * DIGIT_BITS;
+            const uint32 shift = level * LEVEL_BITS;
             absorb_posted(groups, (((tile >> shift) - digit(level) + group + 1) << shift) - 1);
         }
         Threads::template combine<Count>(groups);

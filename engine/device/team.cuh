@@ -84,6 +84,15 @@ template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block 
         return other.state;
     }
 
+    // The state of the member of this warp whose number differs by the bits of `distance`.
+    template <class State> static DEVICE State exchange(State state, int distance)
+    {
+        auto other = Words<State>::of(state);
+        UNROLLED(w, other.count)
+            other.words[w] = exchange_in_warp(other.words[w], distance * member_stride);
+        return other.state;
+    }
+
     // Makes each warp's totals known to the others of the team, until the next call.
     template <int Count, class State> static DEVICE void share(const State *totals)
     {
@@ -107,15 +116,6 @@ template <int Teams, int Members, Neighbours Layout, int Room = 1> struct Block 
     }
 
   private:
-    // The state of the member of this warp whose number differs by the bit `distance`.
-    template <class State> static DEVICE State exchange(State state, int distance)
-    {
-        auto other = Words<State>::of(state);
-        UNROLLED(w, other.count)
-            other.words[w] = exchange_in_warp(other.words[w], distance * member_stride);
-        return other.state;
-    }
-
     // Both of a pair merge in the same order, or members could differ in their last bits.
     template <class R> static DEVICE typename R::State across_warp(typename R::State state)
     {

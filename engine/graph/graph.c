@@ -25,6 +25,12 @@ bool node_is_view(const struct node *node)
            node->kind == NODE_BROADCAST || node->kind == NODE_SLICE || node->kind == NODE_WINDOW;
 }
 
+bool node_is_elementwise(const struct node *node)
+{
+    return node->kind == NODE_APPLY || node->kind == NODE_CONVERT ||
+           node->kind == NODE_REINTERPRET || node->kind == NODE_SELECT;
+}
+
 const struct node *graph_input(struct graph *graph, uint32_t input, const struct tensor_type *type)
 {
     return graph_intern(graph, (struct node){.kind = NODE_INPUT, .type = *type, .input = input});

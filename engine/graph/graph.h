@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "engine/device/digits.h"
 #include "engine/graph/ops.h"
 
 #define NODE_MAX_ARGS 3
@@ -32,6 +33,11 @@ enum node_kind {
     NODE_CONCAT,     /* Two operands, one after the other along the one axis in `axes`. */
     NODE_CHECK,      /* args[1], unless it is negative: then 0, and the run fails with args[0]. */
     NODE_GATHER,     /* The elements of args[0] at C-order positions: args[1] plus `strides`. */
+
+    /* These three work along the one axis in `axes`. */
+    NODE_SORT,  /* Sorts each stretch of `run` unsigned keys. */
+    NODE_MERGE, /* The same, where the halves of each stretch are sorted already. */
+    NODE_TALLY, /* Folds each term, args[0], into the entries of its key, args[1]. */
 
     /* Only the planner makes these, along `axes`. With exp it is sum(exp(x - max(x))). With
      * multiply it is sum((x - mean(x)) * (y - mean(y))), where y is x if there is no second
@@ -59,7 +65,11 @@ struct node {
             union scalar value;
             enum constant_origin origin;
         } constant;
-        uint32_t axes;                    /* One bit for each reduced axis. */
+        struct {
+            uint32_t axes; /* One bit for each axis that it works along. */
+            struct digit_range digits;
+            int64_t run;
+        };
         uint8_t permutation[FW_MAX_RANK]; /* Axis i is axis permutation[i] of the operand. */
         const struct slice *slices;       /* One for each axis. */
         const int64_t *strides;           /* One for each axis, and then a constant. */
@@ -94,6 +104,10 @@ struct graph {
     size_t node_count;
     const struct node **outputs;
     size_t output_count;
+
+    /* What one block of the device can hold. Set both before adding any node. */
+    int64_t sorted_run;
+    int64_t table_cells;
 
     size_t input_count; /* The program's; set it before adding any table or entropy. */
     struct hidden_input *hidden_inputs;
@@ -163,6 +177,16 @@ const struct node *graph_arg_reduce(struct graph *graph, enum op fold, const str
 /* Element i is the fold of elements 0 to i. `fold` is as for graph_reduce. */
 const struct node *graph_scan(struct graph *graph, enum op fold, const struct node *x, int axis);
 
+/* Sorts uint32 or uint64 keys along the last axis. */
+const struct node *graph_sort_keys(struct graph *graph, const struct node *keys);
+
+/* Along `axis`, the result has `digits.count` entries for each key below `count`; terms with other
+ * keys drop out. With add, the entries are int64, and hold the sums of the terms' digits. With
+ * maximum, there is one, of the terms' dtype, which is uint32 or uint64. All start from 0. */
+const struct node *graph_tally(struct graph *graph, enum op fold, const struct node *terms,
+                               const struct node *keys, int axis, int64_t count,
+                               struct digit_range digits);
+
 /* At least one part, all of one dtype and alike but along `axis`. The result is always written to
  * memory, so where views and a select can say the same, they are faster. */
 const struct node *graph_concat(struct graph *graph, const struct node *const *parts, size_t count,
@@ -189,10 +213,15 @@ struct gather_axis {
 const struct node *graph_gather(struct graph *graph, const struct node *x,
                                 const struct gather_axis *axes);
 
+/* The same, but a few elements of elementwise work on inputs are computed, and none is stored. */
+const struct node *graph_gather_lazily(struct graph *graph, const struct node *x,
+                                       const struct gather_axis *axes);
+
 fw_status graph_add_output(struct graph *graph, const struct node *x);
 
 int node_arg_count(const struct node *node);
 bool node_is_view(const struct node *node);
+bool node_is_elementwise(const struct node *node);
 
 /* Drops the nodes that no output needs and renumbers the rest, each close before its first user.
  * The order then depends on what is computed, not on how it was spelled. Add no node afterwards. */

@@ -25,6 +25,11 @@ static struct span node_detail(const struct node *node)
     case NODE_SCAN:
     case NODE_CONCAT:
         return (struct span){(const char *)&node->axes, sizeof node->axes};
+    case NODE_SORT:
+    case NODE_MERGE:
+    case NODE_TALLY:
+        return (struct span){(const char *)&node->axes,
+                             sizeof node->axes + sizeof node->digits + sizeof node->run};
     default:
         return span_of("");
     }

@@ -250,7 +250,7 @@ static void arrange_reductions(struct kernel *kernel)
     kernel->row = arrange_space(kernel, domain_axes(domain, AXIS_ROW), leader);
     kernel->kept_is_contiguous =
         innermost_reach(&kernel->kept, leader) < innermost_reach(&kernel->row, leader);
-    if (kernel->kept_is_contiguous || kernel_count_passes(kernel) > 1 ||
+    if (kernel->kept_is_contiguous || kernel_count_passes(kernel) > 1 || kernel_is_keyed(kernel) ||
         domain_axes(domain, AXIS_SERIAL))
         return;
 

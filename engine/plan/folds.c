@@ -107,13 +107,21 @@ axis_set folds_place_reduction(struct fuser *fuser, const struct use *use)
         return 0;
     const bool is_passed_again = use->is_in_row || index_axes(domain, &fuser->group->offset) & row;
     if (!(context & row) && !(context & domain_axes(domain, AXIS_SERIAL)) &&
-        extents_match(domain, row, node))
+        fuser->row_use != ROW_TAKEN && extents_match(domain, row, node))
         return !is_passed_again || should_chain(fuser, context, node) ? row : 0;
     return open_serial(fuser, node, context);
 }
 
-/* The kernel must walk the scanned axis from its start, in order, and once for each row. */
-bool folds_place_scan(struct fuser *fuser, const struct use *use)
+static enum row_use row_use_of(const struct node *node, int64_t length)
+{
+    if (node->kind == NODE_SCAN)
+        return ROW_SCANNED;
+    return node->kind == NODE_SORT && node->run >= length ? ROW_SORTED : ROW_TAKEN;
+}
+
+/* The kernel must walk the axis from its start, in order, and once for each row. Only a scan may
+ * stop short of its end. */
+bool folds_place_in_order(struct fuser *fuser, const struct use *use)
 {
     struct domain *domain = &fuser->group->domain;
     const struct node *node = use->node;
@@ -129,6 +137,15 @@ bool folds_place_scan(struct fuser *fuser, const struct use *use)
     if (__builtin_popcount(along) != 1 || !index_equal(&use->at[scanned], &in_order) ||
         others != (kept & ~along) || would_repeat(domain, kept | along, node))
         return false;
-    domain->axes[__builtin_ctz(along)].role = AXIS_ROW;
+
+    struct axis *axis = &domain->axes[__builtin_ctz(along)];
+    const int64_t length = node->type.shape.sizes[scanned];
+    const enum row_use wanted = row_use_of(node, length);
+    const bool is_free =
+        wanted == ROW_TAKEN ? !row : fuser->row_use == ROW_REDUCED || fuser->row_use == wanted;
+    if (!is_free || (wanted != ROW_SCANNED && axis->extent != length))
+        return false;
+    axis->role = AXIS_ROW;
+    fuser->row_use = wanted;
     return true;
 }

@@ -22,6 +22,14 @@ struct fuser {
     struct group *group;
     int expanded_count; /* Uses before this one have their operands. */
     int cost;
+
+    /* What has the group's row. Reductions may share it with scans or with sorts, but not both. */
+    enum row_use {
+        ROW_REDUCED,
+        ROW_SCANNED,
+        ROW_SORTED,
+        ROW_TAKEN, /* By a tally, or by a sort that spans blocks, which share it with nothing. */
+    } row_use;
 };
 
 /* By node id, with nothing cut yet. NULL when out of memory. */
@@ -57,8 +65,8 @@ enum row_fit folds_fit(const struct device_limits *limits, double rows,
 /* The axes that a reduction runs along in the group, or none if it must be cut. */
 axis_set folds_place_reduction(struct fuser *fuser, const struct use *use);
 
-/* Makes the scan's axis the group's row. False if it must be cut. */
-bool folds_place_scan(struct fuser *fuser, const struct use *use);
+/* Makes the axis of a scan, a sort or a merge the group's row. False if it must be cut. */
+bool folds_place_in_order(struct fuser *fuser, const struct use *use);
 
 /* Sets `is_repeated` for nodes of a finished group. */
 void repeats_mark(struct fuser *fuser, const struct group *group);

@@ -54,7 +54,7 @@ static void cut(struct fuser *fuser, const struct node *node)
         fuser->has_cuts = facts->is_cut = facts->is_loaded = true;
 }
 
-/* Each of the next four gives a use its operands, or returns false to have it cut. */
+/* Each of the next functions gives a use its operands, or returns false to have it cut. */
 
 static bool expand_reduction(struct fuser *fuser, struct use *use)
 {
@@ -101,6 +101,44 @@ static bool expand_gather(struct fuser *fuser, struct use *use)
     return true;
 }
 
+static bool expand_merge(struct fuser *fuser, struct use *use)
+{
+    const struct shape *shape = &use->node->type.shape;
+    int64_t strides[FW_MAX_RANK];
+    shape_strides(shape->sizes, shape->rank, strides);
+    use->index =
+        keep_index(fuser, views_locate(&fuser->group->domain, use->at, strides, shape->rank - 1));
+    cut(fuser, use->node->args[0]);
+    return true;
+}
+
+/* The terms and keys lie along the row, which demand_piece has left out of the coordinates. */
+static bool expand_tally(struct fuser *fuser, struct use *use)
+{
+    const struct node *node = use->node;
+    const struct shape *shape = &node->args[0]->type.shape;
+    const int axis = __builtin_ctz(node->axes);
+    struct index *at = allocate(fuser, shape->rank, sizeof *at);
+    if (!at || node != fuser->group->stored || !group_tallies(fuser->group))
+        return false;
+    memcpy(at, use->at, (size_t)shape->rank * sizeof *at);
+    const int row = domain_add_axis(&fuser->group->domain, AXIS_ROW, shape->sizes[axis]);
+    at[axis].strides[row] = shape->sizes[axis] > 1;
+    fuser->row_use = ROW_TAKEN;
+    for (int i = 0; i < node_arg_count(node); i++)
+        use->args[i] = demand(fuser, node->args[i], at, true);
+    return true;
+}
+
+static int own_cost(const struct node *node)
+{
+    if (node->kind == NODE_APPLY)
+        return op_table[node->op].cost;
+    return node->kind == NODE_SCAN   ? KERNEL_SCAN_COST
+           : node->kind == NODE_SORT ? KERNEL_SORT_COST
+                                     : 1;
+}
+
 static bool expand(struct fuser *fuser, struct use *use)
 {
     const struct node *node = use->node;
@@ -117,18 +155,20 @@ static bool expand(struct fuser *fuser, struct use *use)
     if (node->kind == NODE_REDUCE || node->kind == NODE_ARG_REDUCE ||
         node->kind == NODE_CENTERED_SUM)
         return expand_reduction(fuser, use);
+    if (node->kind == NODE_TALLY)
+        return expand_tally(fuser, use);
 
-    if (node->kind == NODE_SCAN && !folds_place_scan(fuser, use))
+    const bool takes_tile =
+        node->kind == NODE_SCAN || node->kind == NODE_SORT || node->kind == NODE_MERGE;
+    if (takes_tile && !folds_place_in_order(fuser, use))
         return false;
-
-    fuser->cost += node->kind == NODE_APPLY  ? op_table[node->op].cost
-                   : node->kind == NODE_SCAN ? KERNEL_SCAN_COST
-                                             : 1;
+    fuser->cost += own_cost(node);
+    if (node->kind == NODE_MERGE)
+        return expand_merge(fuser, use);
     if (node->kind == NODE_GATHER)
         return expand_gather(fuser, use);
     for (int i = 0; i < node_arg_count(node); i++)
-        use->args[i] =
-            demand(fuser, node->args[i], use->at, use->is_in_row || node->kind == NODE_SCAN);
+        use->args[i] = demand(fuser, node->args[i], use->at, use->is_in_row || takes_tile);
     return true;
 }
 
@@ -160,8 +200,9 @@ static void demand_piece(struct fuser *fuser, struct piece piece, const int64_t 
     struct index *placed_at = allocate(fuser, placed->rank, sizeof *placed_at);
     if (!at || !placed_at)
         return;
+    const uint32_t keyed = group_tallies(group) ? root->axes : 0;
     for (int i = 0; i < shape->rank; i++)
-        if (shape->sizes[i] > 1)
+        if (shape->sizes[i] > 1 && !(keyed >> i & 1))
             at[i].strides[domain_add_axis(&group->domain, AXIS_KEPT, shape->sizes[i])] = 1;
 
     if (piece.node == group->stored)
@@ -176,6 +217,7 @@ void group_gather(struct fuser *fuser, struct piece piece, const int64_t *stride
 {
     struct domain *domain = &fuser->group->domain;
     fuser->expanded_count = fuser->cost = 0;
+    fuser->row_use = ROW_REDUCED;
     demand_piece(fuser, piece, strides);
     while (fuser->expanded_count < fuser->group->use_count && !domain->out_of_memory) {
         struct use *use = take_latest(fuser);

@@ -66,7 +66,7 @@ int kernel_add_value(struct kernel *kernel, struct value value)
         value.pass = MAX(value.pass, kernel->values[value.args[i]].pass);
     }
     value.axes &= ~value.reduced;
-    if (value.kind == VALUE_SCAN)
+    if (value_takes_tile(&value) || value.kind == VALUE_KEYED)
         value.axes =
             domain_axes(&kernel->domain, AXIS_KEPT) | domain_axes(&kernel->domain, AXIS_ROW);
     if (kernel_is_row_reduction(kernel, &value)) {
@@ -184,6 +184,14 @@ bool kernel_has(const struct kernel *kernel, enum value_kind kind)
     return false;
 }
 
+int64_t kernel_sorted_run(const struct kernel *kernel)
+{
+    for (int id = 0; id < kernel->value_count; id++)
+        if (kernel->values[id].kind == VALUE_SORT || kernel->values[id].kind == VALUE_MERGE)
+            return kernel->values[id].constant.integer;
+    return 0;
+}
+
 bool kernel_only_reduces(const struct kernel *kernel)
 {
     for (int i = 0; i < kernel->store_count; i++)
@@ -194,7 +202,13 @@ bool kernel_only_reduces(const struct kernel *kernel)
 
 bool value_has_buffer(const struct value *value)
 {
-    return value->kind == VALUE_LOAD || value->kind == VALUE_GATHER || value->kind == VALUE_CHECK;
+    return value->kind == VALUE_LOAD || value->kind == VALUE_GATHER || value->kind == VALUE_CHECK ||
+           value->kind == VALUE_MERGE;
+}
+
+bool value_takes_tile(const struct value *value)
+{
+    return value->kind == VALUE_SCAN || value->kind == VALUE_SORT || value->kind == VALUE_MERGE;
 }
 
 bool value_is_reduction(const struct value *value)
@@ -222,6 +236,8 @@ enum scope kernel_scope(const struct kernel *kernel, axis_set axes)
 
 enum scope kernel_store_scope(const struct kernel *kernel, const struct store *store)
 {
+    if (store->key_count > 0)
+        return SCOPE_ELEMENT;
     return kernel_scope(kernel, index_axes(&kernel->domain, store->index));
 }
 
@@ -232,8 +248,10 @@ bool kernel_is_paired(const struct kernel *kernel, const struct value *value)
 
 int value_cost(const struct value *value)
 {
-    if (value->kind == VALUE_SCAN)
-        return KERNEL_SCAN_COST;
+    if (value_takes_tile(value))
+        return value->kind == VALUE_SCAN ? KERNEL_SCAN_COST : KERNEL_SORT_COST;
+    if (value->kind == VALUE_KEYED)
+        return KERNEL_DIGIT_COST * (dtype_kind(value->dtype) == KIND_FLOAT ? DIGITS_OF_A_TERM : 1);
     return value->kind == VALUE_APPLY ? op_table[value->op].cost : value->kind != VALUE_CONSTANT;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "engine/device/digits.h"
 #include "engine/graph/ops.h"
 #include "engine/plan/domain.h"
 #include "engine/plan/plan.h"
@@ -17,6 +18,10 @@
 /* What any value costs, whatever it computes. */
 #define KERNEL_VALUE_COST 12
 #define KERNEL_SCAN_COST 40
+#define KERNEL_SORT_COST 200
+#define KERNEL_DIGIT_COST 25 /* Of a term that is tallied. */
+
+#define KERNEL_MOST_TALLIES 4
 
 /* Up to this length a serial reduction is unrolled, and a thread's own loop beats a trip through
  * memory. */
@@ -48,6 +53,9 @@ struct value {
         VALUE_SCAN,         /* The fold so far along the row, which has one axis. */
         VALUE_CHECK,        /* As NODE_CHECK. It reports check number `argument` in `buffer`. */
         VALUE_GATHER,       /* `buffer` at `index` plus args[0]. */
+        VALUE_SORT,         /* As NODE_SORT along the row. `constant` is the run. */
+        VALUE_MERGE,        /* As NODE_MERGE, of the row of `buffer` that starts at `index`. */
+        VALUE_KEYED,        /* A term and its key, which only a tally can store. */
     } kind;
     enum op op;
     fw_dtype dtype; /* Never a 16-bit float. */
@@ -70,6 +78,12 @@ struct store {
     const struct index *index;
     bool folds; /* The kept points of one strip share an element, and `fold` joins their values. */
     enum op fold;
+
+    /* With keys, it is a tally, as NODE_TALLY with `fold`. `index` is the row's first entry. A
+     * kernel that has one has no other kind of store, and one pass. */
+    int64_t key_count;
+    int64_t entry_stride;
+    struct digit_range digits;
 };
 
 struct kernel {
@@ -133,10 +147,29 @@ int kernel_count_passes(const struct kernel *kernel);
 
 bool kernel_has(const struct kernel *kernel, enum value_kind kind);
 
+static inline bool kernel_tallies(const struct kernel *kernel)
+{
+    return kernel->stores[0].key_count > 0;
+}
+
+/* The run of its sort or merge; or 0. If that is shorter than the row, it has no reduction. */
+int64_t kernel_sorted_run(const struct kernel *kernel);
+
+/* Whether a sort or a tally settles how its threads lie, which rules out tiles, strips and pairs.
+ */
+static inline bool kernel_is_keyed(const struct kernel *kernel)
+{
+    return kernel_tallies(kernel) || kernel_sorted_run(kernel) > 0;
+}
+
 /* Whether it makes one pass, and stores only what belongs to a row as a whole. */
 bool kernel_only_reduces(const struct kernel *kernel);
 
 bool value_has_buffer(const struct value *value);
+
+/* Whether a team computes the value for a whole tile at once: a scan, a sort or a merge. */
+bool value_takes_tile(const struct value *value);
+
 bool value_is_reduction(const struct value *value);
 bool kernel_is_row_reduction(const struct kernel *kernel, const struct value *value);
 

@@ -71,6 +71,19 @@ static int lower_use(struct import *import, const struct use *use)
     case NODE_SCAN:
         value.kind = VALUE_SCAN;
         break;
+    case NODE_SORT:
+        value.kind = VALUE_SORT;
+        value.constant.integer = node->run;
+        break;
+    case NODE_MERGE:
+        value.kind = VALUE_MERGE;
+        value.constant.integer = node->run;
+        value.buffer = add_source(kernel, node->args[0]);
+        break;
+    case NODE_TALLY:
+        value.kind = VALUE_KEYED;
+        value.dtype = dtype_computed(node->args[0]->type.dtype);
+        break;
     case NODE_CHECK:
         value.kind = VALUE_CHECK;
         value.argument = node->check + 1;
@@ -87,6 +100,18 @@ static int lower_use(struct import *import, const struct use *use)
     return kernel_add_value(kernel, value);
 }
 
+static void describe_tally(struct store *store, const struct node *tally)
+{
+    const struct shape *shape = &tally->type.shape;
+    const int axis = __builtin_ctz(tally->axes);
+    int64_t strides[FW_MAX_RANK];
+    shape_strides(shape->sizes, shape->rank, strides);
+    store->fold = tally->op;
+    store->key_count = shape->sizes[axis] / tally->digits.count;
+    store->entry_stride = strides[axis];
+    store->digits = tally->digits;
+}
+
 static void lower_group(struct kernel *kernel, const struct group *group)
 {
     const struct domain *from = &group->domain;
@@ -99,10 +124,12 @@ static void lower_group(struct kernel *kernel, const struct group *group)
 
     for (int i = group->use_count - 1; i >= 0; i--)
         group->uses[i]->value = lower_use(&import, group->uses[i]);
-    const int buffer = add_buffer(kernel, group->stored, group->target);
-    kernel_add_store(kernel, (struct store){.value = group->uses[0]->value,
-                                            .buffer = buffer,
-                                            .index = import_index(&import, &group->offset)});
+    struct store store = {.value = group->uses[0]->value};
+    store.buffer = add_buffer(kernel, group->stored, group->target);
+    store.index = import_index(&import, &group->offset);
+    if (group_tallies(group))
+        describe_tally(&store, group->stored);
+    kernel_add_store(kernel, store);
 }
 
 /* `levels` has, by node id, the level from which a temporary can be loaded. */

@@ -24,7 +24,7 @@ static bool is_plain_reduction(const struct kernel *kernel)
     const struct domain *domain = &kernel->domain;
     return kernel->pass_count == 1 && kernel->kept.count > 0 && kernel->row.count > 0 &&
            !domain_axes(domain, AXIS_SERIAL) && !domain_axes(domain, AXIS_DERIVED) &&
-           !kernel_has(kernel, VALUE_SCAN) && kernel->strip_width == 0;
+           !kernel_has(kernel, VALUE_SCAN) && !kernel_is_keyed(kernel) && kernel->strip_width == 0;
 }
 
 /* Whether the kernel only writes totals, of folds that can be taken in two stages. */
@@ -102,9 +102,9 @@ static int split_reduction(struct planner *planner, struct transfer *to_host, st
     const struct kernel_buffer buffer = {
         {PLACE_WORKSPACE, planner->temporary_count++}, reduction.dtype, totals->count};
     const int term = move_value(to_host, reduction.args[0]);
-    kernel_add_store(host,
-                     (struct store){term, kernel_add_buffer(host, buffer),
-                                    kernel_add_index(host, &totals->written), true, reduction.op});
+    kernel_add_store(host, (struct store){term, kernel_add_buffer(host, buffer),
+                                          kernel_add_index(host, &totals->written), .folds = true,
+                                          .fold = reduction.op});
 
     reduction.args[0] = kernel_add_value(rest, (struct value){
                                                    .kind = VALUE_LOAD,

@@ -2,6 +2,7 @@
  * values move into the host, and the data is read once. */
 #include <stdlib.h>
 
+#include "engine/codegen/schedule.h"
 #include "engine/plan/passes.h"
 
 /* How many earlier kernels a guest tries, which keeps the pass linear. */
@@ -75,6 +76,42 @@ static bool has_room(const struct kernel *host, const struct kernel *guest)
            kernel_cost(host) + kernel_cost(guest) <= KERNEL_MAX_COST;
 }
 
+static bool sorts_across_blocks(const struct kernel *kernel)
+{
+    const double run = (double)kernel_sorted_run(kernel);
+    return kernel_has(kernel, VALUE_MERGE) ||
+           (run > 0 &&
+            run < domain_points(&kernel->domain, domain_axes(&kernel->domain, AXIS_ROW)));
+}
+
+/* The rules of `enum row_use`, for kernels. */
+static bool can_share_row(const struct kernel *a, const struct kernel *b,
+                          const struct device_limits *limits)
+{
+    if (kernel_tallies(a) || kernel_tallies(b))
+        return kernel_tallies(a) && kernel_tallies(b) && schedule_tallies_together(a, b, limits);
+    const bool sorts = kernel_sorted_run(a) > 0 || kernel_sorted_run(b) > 0;
+    return !sorts || !(sorts_across_blocks(a) || sorts_across_blocks(b) ||
+                       kernel_has(a, VALUE_SCAN) || kernel_has(b, VALUE_SCAN));
+}
+
+static const struct index *first_position(const struct kernel *kernel)
+{
+    for (int id = 0; id < kernel->value_count; id++)
+        if (kernel->values[id].kind == VALUE_INDEX)
+            return kernel->values[id].index;
+    return NULL;
+}
+
+/* Scans of what is made from positions alone, as random numbers are, have no load in common. */
+static bool align_generated(struct import *import, const struct kernel *guest)
+{
+    const struct index *ours = first_position(guest);
+    const struct index *theirs = first_position(import->kernel);
+    return ours && theirs && kernel_has(guest, VALUE_SCAN) &&
+           kernel_has(import->kernel, VALUE_SCAN) && align(import, guest, ours, theirs);
+}
+
 /* Moves the guest into one of the planner's kernels so far, or else adds it to them. */
 static fw_status settle(struct planner *planner, struct kernel *guest)
 {
@@ -83,7 +120,8 @@ static fw_status settle(struct planner *planner, struct kernel *guest)
         struct kernel *host = planner->kernels[count - back];
         struct import import = {.kernel = host, .from = &guest->domain};
         if (host->level != guest->level || !has_room(host, guest) ||
-            !merge_align(&import, guest, align))
+            !can_share_row(host, guest, planner->limits) ||
+            !(merge_align(&import, guest, align) || align_generated(&import, guest)))
             continue;
 
         int *moved = ARENA_NEW(&planner->scratch, int, (size_t)guest->value_count);

@@ -38,7 +38,7 @@ void pairs_find(struct kernel *kernel)
 {
     const struct domain *domain = &kernel->domain;
     if (kernel->kept.count == 0 || kernel->row.count == 0 || kernel_has(kernel, VALUE_SCAN) ||
-        innermost_extent(kernel, &kernel->kept) < FEWEST_KEPT_VECTORS)
+        kernel_is_keyed(kernel) || innermost_extent(kernel, &kernel->kept) < FEWEST_KEPT_VECTORS)
         return;
     for (int id = 0; id < kernel->value_count; id++) {
         const struct value *value = &kernel->values[id];

@@ -28,6 +28,12 @@ struct group {
     int use_count;
 };
 
+/* Atomics are for device memory, so a tally is always a temporary, even if it is an output too. */
+static inline bool group_tallies(const struct group *group)
+{
+    return group->stored->kind == NODE_TALLY && group->target.kind == PLACE_WORKSPACE;
+}
+
 struct planner {
     struct plan *plan;
     const struct program *program;
@@ -79,6 +85,9 @@ void pairs_turn_product(struct kernel *kernel, const struct device_limits *limit
 
 /* Lets reductions along the two axes of the same data read it once. */
 fw_status share_margins(struct planner *planner);
+
+/* Puts a kernel that writes zeros before each that tallies. */
+fw_status clear_tables(struct planner *planner);
 
 /* Gives each temporary an offset, sharing space between those that are never alive together. */
 fw_status lay_out_workspace(struct planner *planner);

@@ -15,12 +15,15 @@ const struct device_limits plan_h100_limits = {
     .held_bytes_per_thread = 128,
     .cluster_blocks = 8,
     .cache_bytes = 50 * MIB,
+    .shared_bytes = 227 * KIB,
 };
 
 static fw_status translate_program(struct planner *planner)
 {
     graph_init(&planner->graph, &planner->scratch, planner->error);
     planner->graph.input_count = planner->program->input_count;
+    planner->graph.sorted_run = schedule_sorted_run(planner->limits);
+    planner->graph.table_cells = schedule_table_cells(planner->limits);
     TRY(language_translate(planner->program, &planner->graph));
     return graph_sort(&planner->graph);
 }
@@ -181,6 +184,7 @@ fw_status plan_build(struct plan *plan, const struct program *program,
         merge_siblings,
         arrange_axes, /* After merging, which needs axes as the tensors have them. */
         share_margins,
+        clear_tables,
         lay_out_workspace,
         estimate_cost,
         emit_steps,

@@ -33,6 +33,7 @@ struct device_limits {
     int held_bytes_per_thread; /* How much of a row one thread may keep in registers. */
     int cluster_blocks;        /* The most blocks that can work as one; 1 without clusters. */
     int cache_bytes;           /* Of the cache that all processors share. */
+    int shared_bytes;          /* The most that one block can ask for. */
 };
 
 /* What a daemon without a GPU plans for. */
@@ -55,7 +56,7 @@ static inline bool place_equal(struct place a, struct place b)
     return a.kind == b.kind && a.at == b.at;
 }
 
-/* One kernel's part in a run: a row of blocks, with no dynamic shared memory. Its arguments are a
+/* One kernel's part in a run: a row of blocks. Its arguments are a
  * struct of `argument_bytes`, which step_bind fills. */
 struct step {
     const struct kernel *kernel; /* What the CPU interprets. */
@@ -64,6 +65,7 @@ struct step {
     uint32_t blocks;
     uint32_t threads;
     uint32_t cluster_blocks; /* How many adjacent blocks run together. The source says so too. */
+    uint32_t shared_bytes;   /* Beyond what the source declares. */
     uint32_t counter_count;
 
     /* With 0, the arguments are the kernel's only parameter. Otherwise that is a batch_header, and

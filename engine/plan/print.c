@@ -98,6 +98,16 @@ static void print_formula(const struct printer *printer, int id)
     case VALUE_CENTERED_SUM:
         print_call(printer, value->op == OP_EXP ? "sum_exp_from_max" : "comoment", value);
         return;
+    case VALUE_SORT:
+        print_call(printer, "sort", value);
+        return;
+    case VALUE_MERGE:
+        buffer_printf(out, "merge(%s)", kernel_buffer_name(printer->kernel, value->buffer).text);
+        return;
+    case VALUE_KEYED:
+        buffer_printf(out, "%s", fold_name(value->op));
+        print_call(printer, "_by_key", value);
+        return;
     case VALUE_CHECK:
         print_call(printer, "checked", value);
         return;

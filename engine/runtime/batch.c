@@ -50,6 +50,7 @@ static void add_run(struct launch *launch, const struct work *work, const struct
     const size_t run = launch->run_count++;
     launch->steps[run] = step;
     launch->blocks = MAX(launch->blocks, step->blocks);
+    launch->shared_bytes = MAX(launch->shared_bytes, step->shared_bytes);
     work_bind(work, step, (char *)launch->parameter + step_arguments_at(step, run));
     if (step->batch_runs > 0) {
         struct batch_header *header = launch->parameter;

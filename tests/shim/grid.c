@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
+#include <stdlib.h>
 #include <ucontext.h>
 
 #include "common/half.h"
@@ -46,6 +47,7 @@ static struct {
     const struct shim_kernel *kernel;
     alignas(max_align_t) char parameter[PLAN_MAX_ARGUMENT_BYTES];
     unsigned launches;
+    unsigned *sized_shared;
 } grid;
 
 /* GCC wants this apart from any function that calls __builtin_setjmp. */
@@ -86,11 +88,16 @@ static unsigned exchange(unsigned word, int mask, int line)
     return stop_at(STOP_SHUFFLE, line, word, mask);
 }
 
+static unsigned *sized_shared(void)
+{
+    return grid.sized_shared;
+}
+
 static void fiber_main(void)
 {
     static const struct shim_services services = {
-        sync_block,     sync_cluster,   exchange,        float16_widen,
-        float16_narrow, bfloat16_widen, bfloat16_narrow,
+        sync_block,    sync_cluster,   exchange,       sized_shared,
+        float16_widen, float16_narrow, bfloat16_widen, bfloat16_narrow,
     };
     for (;;) {
         grid.kernel->run_thread(&services, grid.parameter);
@@ -250,7 +257,12 @@ fw_status grid_run(const struct shim_kernel *kernel, const struct launch *launch
         return error_set(error, FW_INTERNAL, "the kernel's parameter takes %u bytes, not %zu",
                          kernel->parameter_bytes, parameter_bytes);
 
+    unsigned *shared = malloc(launch->shared_bytes + 1);
+    if (!shared)
+        return error_no_memory(error);
+
     pthread_mutex_lock(&turn);
+    grid.sized_shared = memset(shared, 0xff, launch->shared_bytes);
     grid.kernel = kernel;
     memcpy(grid.parameter, launch->parameter, step_parameter_bytes(step, launch->run_count));
     const bool odd_launch = grid.launches++ % 2;
@@ -259,5 +271,6 @@ fw_status grid_run(const struct shim_kernel *kernel, const struct launch *launch
     if (status != FW_OK) /* The fibers are stuck in the middle of the kernel. */
         memset(grid.cluster, 0, sizeof grid.cluster);
     pthread_mutex_unlock(&turn);
+    free(shared);
     return status;
 }

@@ -8,6 +8,7 @@ struct shim_services {
     unsigned (*sync_block)(unsigned flag, int line);
     void (*sync_cluster)(int line);
     unsigned (*exchange)(unsigned word, int mask, int line);
+    unsigned *(*sized_shared)(void);
     float (*float16_widen)(unsigned short half);
     unsigned short (*float16_narrow)(float value);
     float (*bfloat16_widen)(unsigned short half);
@@ -126,6 +127,32 @@ DEVICE bool arrive(unsigned *counter, unsigned expected)
     const unsigned before = *counter;
     *counter = before >= expected - 1 ? 0 : before + 1;
     return before == expected - 1;
+}
+
+DEVICE unsigned *sized_shared()
+{
+    return shim->sized_shared();
+}
+
+template <class T> DEVICE T atomic_add(T *address, T term)
+{
+    return (*address += term) - term;
+}
+
+template <class T> DEVICE void atomic_maximum(T *address, T term)
+{
+    *address = term > *address ? term : *address;
+}
+
+template <class T> DEVICE bool claim(T *address, T value)
+{
+    *address = *address ? *address : value;
+    return *address == value;
+}
+
+template <class T> DEVICE T peek(const T *address)
+{
+    return *address;
 }
 
 DEVICE unsigned load_coherent(const unsigned *address)

@@ -103,6 +103,7 @@ static const struct device_limits limits = {
     .held_bytes_per_thread = 64,
     .cluster_blocks = GRID_MAX_CLUSTER,
     .cache_bytes = 64 * KIB,
+    .shared_bytes = 32 * KIB,
 };
 
 fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *error)

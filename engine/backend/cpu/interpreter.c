@@ -5,6 +5,7 @@
 
 #include <assert.h>
 
+#include "engine/backend/cpu/keyed.h"
 #include "engine/backend/cpu/lanes.h"
 #include "engine/graph/elements.h"
 #include "engine/graph/scalar.h"
@@ -21,8 +22,8 @@ struct slot {
     size_t count;      /* How many lanes are filled; 0 when stale. */
     void *own;
 
-    /* A sum's rounding errors; an arg reduction's best values, while `own` has their positions; or
-     * a scan's totals and then their errors. */
+    /* A sum's rounding errors; an arg reduction's best values, while `own` has their positions; a
+     * scan's totals and then their errors; or a tally's terms and then its keys. */
     void *companion;
 };
 
@@ -280,12 +281,31 @@ static void fold_columns(struct machine *machine, const struct store *store, fw_
     write_lanes(machine, store, machine->strip, count);
 }
 
+static void tally(struct machine *machine, const struct store *store)
+{
+    const struct kernel *kernel = machine->kernel;
+    const struct value *pair = &kernel->values[store->value];
+    const struct slot *slot = &machine->slots[store->value];
+    const size_t count = lanes_of(machine, pair->axes);
+    const fw_dtype dtype = dtype_kind(pair->dtype) == KIND_FLOAT ? FW_FLOAT64 : FW_INT64;
+    int64_t *terms = slot->companion;
+    int64_t *keys = terms + machine->widest;
+    elements_of(dtype)->convert(terms, pair->dtype, evaluate(machine, pair->args[0], count), count);
+    elements_of(FW_INT64)->convert(keys, kernel->values[pair->args[1]].dtype,
+                                   evaluate(machine, pair->args[1], count), count);
+    const int64_t *rows = locate_lanes(machine, store->index, count, machine->offsets);
+    keyed_tally(machine->buffers[store->buffer], kernel->buffers[store->buffer].dtype, store,
+                (struct keyed_terms){terms, dtype, keys, rows, count});
+}
+
 static void store(struct machine *machine, const struct store *store)
 {
     const struct kernel *kernel = machine->kernel;
     const size_t count = lanes_of(machine, index_axes(&kernel->domain, store->index));
     const fw_dtype dtype = kernel->values[store->value].dtype;
-    if (!store->folds)
+    if (store->key_count > 0)
+        tally(machine, store);
+    else if (!store->folds)
         write_lanes(machine, store, evaluate(machine, store->value, count), count);
     else if (machine->lane_axis == space_innermost(&kernel->kept))
         fold_lanes(machine, store, dtype);
@@ -384,6 +404,22 @@ static void scan(struct machine *machine, int id, const void *terms, size_t coun
     }
 }
 
+/* For both, the lanes lie along the row. */
+static void sort_or_merge(struct machine *machine, int id, const void *keys, size_t count)
+{
+    const struct value *value = &machine->kernel->values[id];
+    void *own = machine->slots[id].own;
+    const size_t key_bytes = fw_dtype_size(value->dtype);
+    if (value->kind == VALUE_SORT) {
+        keyed_sort(memcpy(own, keys, count * key_bytes), machine->staging, key_bytes, count);
+        return;
+    }
+    const char *rows = machine->buffers[value->buffer];
+    keyed_merge(own, rows + (size_t)locate(machine, value->index) * key_bytes, key_bytes,
+                (size_t)machine->coordinates[machine->lane_axis], count,
+                (size_t)value->constant.integer, (size_t)machine->kernel->row.points);
+}
+
 /* Values. */
 
 static void compute(struct machine *machine, int id)
@@ -412,6 +448,8 @@ static void compute(struct machine *machine, int id)
         check(machine->buffers[value->buffer], value, args[0], args[1], slot->own, count);
     else if (value->kind == VALUE_SCAN)
         scan(machine, id, args[0], count);
+    else if (value_takes_tile(value))
+        sort_or_merge(machine, id, args[0], count);
     else if (value->kind == VALUE_APPLY)
         elements_of(operand_dtype(machine, value))
             ->apply(value->op, slot->own, args[0], args[1], count);
@@ -494,6 +532,8 @@ static int find_vector_axis(const struct kernel *kernel)
 /* The innermost axis that is long enough, or else the longest. */
 static int choose_lane_axis(const struct kernel *kernel)
 {
+    if (kernel_sorted_run(kernel) > 0)
+        return kernel->row.axes[0];
     const struct space *spaces[] = {
         kernel->kept_is_contiguous ? &kernel->kept : &kernel->row,
         kernel->kept_is_contiguous ? &kernel->row : &kernel->kept,
@@ -525,7 +565,8 @@ static bool allocate_registers(struct machine *machine, struct arena *arena)
         const struct value *value = &kernel->values[id];
         struct slot *slot = &machine->slots[id];
         slot->own = arena_alloc(arena, machine->widest, fw_dtype_size(value->dtype));
-        const size_t companions = value->kind == VALUE_SCAN ? 2 : value_is_reduction(value);
+        const size_t companions =
+            value->kind == VALUE_SCAN || value->kind == VALUE_KEYED ? 2 : value_is_reduction(value);
         slot->companion = ARENA_NEW(arena, int64_t, companions * machine->widest);
         if (!slot->own || !slot->companion)
             return false;
@@ -545,7 +586,9 @@ fw_status interpreter_run(const struct step *step, const void *arguments, const 
     };
     const int64_t extent =
         machine.lane_axis < 0 ? 1 : kernel->domain.axes[machine.lane_axis].extent;
-    machine.lanes = machine.widest = (size_t)MIN(extent, BLOCK_LANES);
+    const int64_t most_lanes =
+        kernel_has(kernel, VALUE_SORT) ? kernel_sorted_run(kernel) : BLOCK_LANES;
+    machine.lanes = machine.widest = (size_t)MIN(extent, most_lanes);
 
     struct arena arena = {0};
     const bool is_ready = allocate_registers(&machine, &arena);

@@ -80,15 +80,20 @@ static fw_status load(struct backend *backend, struct span binary, struct module
     struct cuda_module *cuda = calloc(1, sizeof *cuda);
     if (!cuda)
         return error_no_memory(error);
-    cuda_enter(backend);
+    const struct cuda_device *device = cuda_enter(backend);
 
     cudaError_t result =
         cudaLibraryLoadData(&cuda->library, binary.bytes, NULL, NULL, 0, NULL, NULL, 0);
     if (result == cudaSuccess)
         result = cudaLibraryGetKernel(&cuda->kernel, cuda->library, PLAN_KERNEL_NAME);
     /* Loading is lazy. Asking about the kernel forces it now, or the first launch would wait. */
+    struct cudaFuncAttributes attributes = {0};
     if (result == cudaSuccess)
-        result = cudaFuncGetAttributes(&(struct cudaFuncAttributes){0}, cuda->kernel);
+        result = cudaFuncGetAttributes(&attributes, cuda->kernel);
+    if (result == cudaSuccess)
+        result = cudaKernelSetAttributeForDevice(
+            cuda->kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+            backend->limits.shared_bytes - (int)attributes.sharedSizeBytes, device->ordinal);
 
     if (result == cudaSuccess)
         *module = (struct module *)cuda;
@@ -251,6 +256,7 @@ static struct device_limits limits_of(const struct cudaDeviceProp *properties)
     limits.block_threads = MIN(limits.block_threads, properties->maxThreadsPerBlock);
     limits.processor_threads = properties->maxThreadsPerMultiProcessor;
     limits.cache_bytes = properties->l2CacheSize;
+    limits.shared_bytes = (int)properties->sharedMemPerBlockOptin;
     if (!properties->clusterLaunch)
         limits.cluster_blocks = 1;
     return limits;

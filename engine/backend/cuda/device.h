@@ -42,6 +42,7 @@ struct cuda_launch {
     cudaKernel_t kernel;
     dim3 grid;
     dim3 block;
+    uint32_t shared_bytes;
     void *parameter;
     cudaStream_t stream;
 };
@@ -49,8 +50,8 @@ struct cuda_launch {
 static inline cudaError_t cuda_make_launch(const struct cuda_launch *launch)
 {
     void *parameters[] = {launch->parameter};
-    return cudaLaunchKernel(launch->kernel, launch->grid, launch->block, parameters, 0,
-                            launch->stream);
+    return cudaLaunchKernel(launch->kernel, launch->grid, launch->block, parameters,
+                            launch->shared_bytes, launch->stream);
 }
 
 /* Entries for the table of backend_functions. */

@@ -128,6 +128,7 @@ fw_status cuda_launch(struct stream *stream, const struct launch *launch, fw_err
         .kernel = ((const struct cuda_module *)launch->module)->kernel,
         .grid = {launch->blocks, (unsigned)launch->run_count, 1},
         .block = {step->threads, 1, 1},
+        .shared_bytes = launch->shared_bytes,
         .parameter = launch->parameter,
         .stream = cuda->handle,
     };

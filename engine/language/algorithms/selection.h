@@ -11,10 +11,11 @@ struct selection {
     /* The rest is private. */
     struct translation *t;
     struct value x;
+    uint32_t axes;
     struct value keys;
     struct value first_counts;
     int64_t rank_count;
-    int digit_bits;
+    int digit_bits; /* 0 if the keys are sorted instead. */
 };
 
 /* `axes` has a bit for each axis that rows lie along, and rows are not empty. `rank_count` is how

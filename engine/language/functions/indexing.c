@@ -1,6 +1,7 @@
 /* x[...], for tensors and for tuples such as x.shape, and the functions that index by arrays. */
 #include <inttypes.h>
 
+#include "engine/language/algorithms/sorting.h"
 #include "engine/language/functions/groups.h"
 #include "engine/language/values/gathers.h"
 #include "engine/language/values/lists.h"
@@ -173,7 +174,9 @@ static struct value index_tensor(struct translation *t, struct value x, const st
     if (failed(t))
         return FAILURE;
     keep_whole_axes(&view, view.source->rank - view.axis);
-    x = value_reshape(t, value_of_node(graph_slice(t->graph, x.node, view.slices)), &view.shape);
+    x = sorting_slice(t, x, view.slices);
+    if (!shape_equal(value_shape(x), &view.shape))
+        x = value_reshape(t, x, &view.shape);
     if (view.arrays_at < 0)
         return x;
     return value_gather(t, x, view.arrays, arrays_are_adjacent(items, count) ? view.arrays_at : 0);

@@ -1,6 +1,7 @@
 /* Functions that rearrange a tensor's elements without changing them. */
 #include <inttypes.h>
 
+#include "engine/language/algorithms/sorting.h"
 #include "engine/language/functions/groups.h"
 #include "engine/language/values/promotion.h"
 
@@ -141,13 +142,15 @@ static struct value build_squeeze(struct call *call)
 
 static struct value build_flip(struct call *call)
 {
-    struct value x = call->args[0];
-    const uint32_t axes = read_axes(call->t, call->args[1], value_shape(x)->rank);
-    for (int axis = 0; axis < FW_MAX_RANK; axis++) {
-        if (axes & axis_bit(axis))
-            x = value_flip_axis(call->t, x, axis);
+    const struct shape *shape = value_shape(call->args[0]);
+    const uint32_t axes = read_axes(call->t, call->args[1], shape->rank);
+    struct slice slices[FW_MAX_RANK];
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const int64_t size = shape->sizes[axis];
+        const bool flips = axes & axis_bit(axis) && size > 1;
+        slices[axis] = flips ? (struct slice){size - 1, -1, size} : (struct slice){0, 1, size};
     }
-    return x;
+    return sorting_slice(call->t, call->args[0], slices);
 }
 
 static struct value build_broadcast_to(struct call *call)

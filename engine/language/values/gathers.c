@@ -43,7 +43,7 @@ static struct value finish(struct gather *g)
             graph_check_index(t->graph, g->indexes[axis].node, source->sizes[axis], context.text);
         g->axes[axis].positions = graph_broadcast(t->graph, positions, &shape);
     }
-    return value_of_node(graph_gather(t->graph, g->x.node, g->axes));
+    return value_of_node(graph_gather_lazily(t->graph, g->x.node, g->axes));
 }
 
 struct value value_gather(struct translation *t, struct value x, const struct value *indexes,

@@ -56,7 +56,10 @@ struct value {
     const struct node **constants;
 
     union {
-        const struct node *node;
+        struct {
+            const struct node *node;
+            const struct sorted_view *sorted; /* If it is a sorted order, or slices of one. */
+        };
         struct number number;
         struct span text;
         fw_dtype dtype;
