@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "engine/graph/intern.h"
+#include "engine/graph/scalar.h"
 
 /* A longer chain of views is stored, which keeps each gather's own work small. */
 #define MOST_VIEWS_FOLLOWED 16
@@ -51,6 +52,50 @@ const struct node *graph_check_index(struct graph *graph, const struct node *ind
     const struct node *positions =
         with_size(graph, OP_POSITION, check.is_unsigned ? indexes : reported, size);
     return add_check(graph, reported, graph_convert(graph, positions, FW_INT64), check);
+}
+
+static bool holds_only_keys_below(fw_dtype dtype, int64_t count)
+{
+    return dtype_kind(dtype) != KIND_SIGNED &&
+           scalar_identity(OP_MINIMUM, dtype).natural < (uint64_t)count;
+}
+
+/* The check of `tested`, if there is one: it was made right after. Reductions by the same keys
+ * then share one node, though the message names only the first. */
+static const struct node *earlier_check(const struct graph *graph, const struct node *tested)
+{
+    const struct node *next =
+        tested->id + 1 < graph->node_count ? graph->nodes[tested->id + 1] : NULL;
+    return next && next->kind == NODE_CHECK && next->args[1] == tested ? next : NULL;
+}
+
+const struct node *graph_check_key(struct graph *graph, const struct node *keys, int64_t count,
+                                   const char *context)
+{
+    if (!keys)
+        return NULL;
+    const fw_dtype dtype = keys->type.dtype;
+    assert(dtype_kind(dtype) != KIND_FLOAT && count > 0);
+    const fw_dtype result = count <= INT32_MAX ? FW_INT32 : FW_INT64;
+    if (holds_only_keys_below(dtype, count))
+        return graph_convert(graph, keys, result);
+
+    /* As unsigned, a negative key is too large, so one comparison does. */
+    const bool is_narrow = result == FW_INT32 && fw_dtype_size(dtype) <= sizeof(int32_t);
+    const struct node *reported = graph_convert(graph, keys, FW_INT64);
+    const struct node *is_valid = with_size(
+        graph, OP_LESS, graph_convert(graph, keys, is_narrow ? FW_UINT32 : FW_UINT64), count);
+    const struct node *invalid =
+        graph_broadcast(graph, graph_constant(graph, result, (union scalar){-1}, ORIGIN_LITERAL),
+                        &keys->type.shape);
+    const struct node *tested = graph_convert(
+        graph, graph_select(graph, is_valid, graph_convert(graph, keys, result), invalid),
+        FW_INT64);
+
+    const struct node *checked = tested ? earlier_check(graph, tested) : NULL;
+    const struct check check = {context, count, .is_unsigned = dtype == FW_UINT64};
+    return graph_convert(graph, checked ? checked : add_check(graph, reported, tested, check),
+                         result);
 }
 
 /* Where a node's elements lie within another's. */

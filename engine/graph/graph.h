@@ -201,6 +201,11 @@ const struct node *graph_check(struct graph *graph, const struct node *x, const 
 const struct node *graph_check_index(struct graph *graph, const struct node *indexes, int64_t size,
                                      const char *context);
 
+/* The same for integers in [0, count), which do not wrap. The result is int32 if that holds them.
+ */
+const struct node *graph_check_key(struct graph *graph, const struct node *keys, int64_t count,
+                                   const char *context);
+
 /* Where a gather reads along one axis of its source. */
 struct gather_axis {
     const struct node *positions; /* Of the result's shape, as graph_check_index gives them. */

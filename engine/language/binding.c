@@ -12,6 +12,7 @@ static const struct {
     {"a", "x"},
     {"x", "x1"},
     {"y", "x2"},
+    {"v", "x2"},
     {"a_min", "min"},
     {"a_max", "max"},
     {"ddof", "correction"},
@@ -22,6 +23,11 @@ static const struct {
     {"N", "n_rows"},
     {"M", "n_cols"},
     {"alpha", "negative_slope"},
+    {"interpolation", "method"},
+    {"data", "values"},
+    {"segment_ids", "ids"},
+    {"num_segments", "count"},
+    {"length", "minlength"},
 };
 
 /* NumPy takes these in many functions, so they are a gap here and not the user's mistake. */

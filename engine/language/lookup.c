@@ -13,6 +13,7 @@ static const struct function_group *const groups[] = {
 };
 
 #define BY_DATA "its shape would depend on data; use where(condition, a, b) and a reduction"
+#define BY_STARTS "(x, searchsorted(starts[1:], arange(len(x)), 'right'), len(starts))"
 
 /* NumPy's functions that have no near name here. */
 static const struct {
@@ -24,13 +25,22 @@ static const struct {
     {"flatnonzero", BY_DATA},
     {"compress", BY_DATA},
     {"extract", BY_DATA},
-    {"unique", BY_DATA},
+    {"unique", "its shape would depend on data; use bincount, or s = sort(x); s[1:] != s[:-1]"},
     {"einsum", "use tensordot, or multiply with None for missing axes and then sum"},
     {"random", "write uniform(shape, seed=s) or normal(shape, seed=s)"},
     {"diagonal", "write i = arange(len(x)); x[i, i]"},
     {"trace", "write i = arange(len(x)); sum(x[i, i])"},
     {"select", "nest calls of where(condition, a, b)"},
-    {"isin", "write any(x[..., None] == values, axis=-1)"},
+    {"isin", "write any(x[..., None] == values, axis=-1), or for many values use searchsorted"},
+    {"lexsort", "for lexsort((b, a)), write i = argsort(b); i[argsort(a[i])]"},
+    {"add.at", "write x + segment_sum(values, indices, len(x))"},
+    {"minimum.at", "write minimum(x, segment_min(values, indices, len(x)))"},
+    {"maximum.at", "write maximum(x, segment_max(values, indices, len(x)))"},
+    {"add.reduceat", "write segment_sum" BY_STARTS},
+    {"minimum.reduceat", "write segment_min" BY_STARTS},
+    {"maximum.reduceat", "write segment_max" BY_STARTS},
+    {"histogramdd", "use histogram2d, or combine each axis's digitize into one key for bincount"},
+    {"lib.stride_tricks.as_strided", "use sliding_window_view and slices"},
 };
 
 const struct function *function_at(size_t index, const struct function_group **group)

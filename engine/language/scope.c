@@ -74,10 +74,20 @@ bool scope_find_builtin(struct span name, bool is_qualified, struct value *value
         bool needs_module;
     } constants[] = {
         {"pi", M_PI, false}, {"inf", INFINITY, false}, {"nan", NAN, false}, {"e", M_E, true}};
+    static const struct {
+        const char *name;
+        bool needs_module;
+    } modules[] = {{"linalg", false}, {"lib", true}, {"lib.stride_tricks", true}};
 
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         if (span_is(name, constants[i].name) && (is_qualified || !constants[i].needs_module)) {
             *value = value_of_real(constants[i].real);
+            return true;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        if (span_is(name, modules[i].name) && (is_qualified || !modules[i].needs_module)) {
+            *value = (struct value){.kind = VALUE_MODULE, .text = span_of(modules[i].name)};
             return true;
         }
     }
@@ -88,8 +98,6 @@ bool scope_find_builtin(struct span name, bool is_qualified, struct value *value
         *value = NONE;
     else if (!is_qualified && (span_is(name, "np") || span_is(name, "numpy")))
         *value = (struct value){.kind = VALUE_MODULE};
-    else if (span_is(name, "linalg"))
-        *value = (struct value){.kind = VALUE_MODULE, .text = name};
     else
         return value_find_dtype(name, value);
     return true;

@@ -17,6 +17,20 @@ static struct value build_nextafter(struct call *call)
                         "where((x < y) | (x > y), moved, where(x == y, y, nan))");
 }
 
+static struct value build_ldexp(struct call *call)
+{
+    struct translation *t = call->t;
+    const struct value x = call->args[0];
+    const struct value exponent = call->args[1];
+    if (value_is_float(exponent))
+        return refuse(t, "the exponent must be an integer, not %s", value_describe(exponent).text);
+    if (x.kind == VALUE_NUMBER && exponent.kind == VALUE_NUMBER)
+        return value_binary(t, OP_LDEXP, value_binary(t, OP_MULTIPLY, x, value_of_real(1)),
+                            exponent);
+    const fw_dtype dtype = x.kind == VALUE_NUMBER ? FW_FLOAT64 : promote_to_float(value_dtype(x));
+    return value_binary(t, OP_LDEXP, x, value_convert(t, exponent, dtype));
+}
+
 static const struct function functions[] = {
     {{"sqrt"}, "x", "The square root.", RULE_FLOAT, .op = OP_SQRT},
     {{"cbrt"}, "x", "The cube root.", RULE_FLOAT, .op = OP_CBRT},
@@ -60,6 +74,7 @@ static const struct function functions[] = {
     {{"erfcinv"}, "x", "The inverse of erfc.", RULE_FLOAT, .op = OP_ERFCINV},
     {{"lgamma", "gammaln"}, "x", "log(abs(gamma(x))).", RULE_FLOAT, .op = OP_LGAMMA},
     {{"copysign"}, "x1, x2", "x1 with the sign of x2.", RULE_FLOAT, .op = OP_COPYSIGN},
+    {{"ldexp"}, "x1, x2", "x1 * 2 ** x2, for integers x2.", RULE_NONE, .build = build_ldexp},
     {{"nextafter"},
      "x1, x2",
      "The float next to x1 toward x2.",

@@ -1,4 +1,5 @@
-/* Each file in this folder declares one group of functions, and ends with its table.
+/* Each file in this folder that has no header declares one group of functions, and ends with its
+ * table.
  *
  * A builder gets its operands as the type rule has left them. C leaves the order of a call's
  * arguments open, so no call here has two that add nodes: the graph must not depend on the
@@ -21,9 +22,15 @@
     ROW(activations)              \
     ROW(reductions)               \
     ROW(statistics)               \
+    ROW(quantiles)                \
+    ROW(keyed)                    \
+    ROW(histograms)               \
+    ROW(ordering)                 \
+    ROW(searching)                \
     ROW(scans)                    \
     ROW(products)                 \
     ROW(views)                    \
+    ROW(windows)                  \
     ROW(indexing)                 \
     ROW(joining)                  \
     ROW(tiling)                   \

@@ -187,6 +187,19 @@ static struct value build_meshgrid(struct call *call)
     return read_flag(t, call->args[2], "sparse") ? grids : build_broadcast_arrays(call);
 }
 
+static struct value build_ix(struct call *call)
+{
+    struct translation *t = call->t;
+    const struct value grids = read_tensors(t, call->args[0]);
+    for (int64_t i = 0; i < (int64_t)grids.count; i++) {
+        if (value_shape(grids.items[i])->rank != 1)
+            return refuse(t, "each index must have one axis, not shape %s",
+                          shape_print(value_shape(grids.items[i])).text);
+        grids.items[i] = value_spread_axes(t, grids.items[i], &i, (int64_t)grids.count);
+    }
+    return grids;
+}
+
 static const struct function functions[] = {
     {{"reshape"},
      "x, shape, *, copy=None",
@@ -270,6 +283,11 @@ static const struct function functions[] = {
      "A tuple of coordinate grids.",
      RULE_NONE,
      .build = build_meshgrid},
+    {{"ix_"},
+     "*arrays",
+     "A tuple of indexes that picks every combination, as in x[ix_(rows, columns)].",
+     RULE_NONE,
+     .build = build_ix},
     {{"copy", "ascontiguousarray"},
      "x",
      "x, since no tensor ever changes.",

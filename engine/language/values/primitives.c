@@ -182,6 +182,8 @@ struct value value_fill(struct translation *t, struct value x, fw_dtype dtype,
 struct value value_guard(struct translation *t, struct value x, struct value is_valid,
                          const char *message)
 {
+    if (is_valid.kind == VALUE_NUMBER)
+        return is_valid.number.integer ? x : refuse(t, "%s", message);
     const struct value sign = value_select(t, is_valid, value_of_integer(1), value_of_integer(-1));
     if (failed(t))
         return FAILURE;

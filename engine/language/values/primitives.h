@@ -44,7 +44,7 @@ struct value value_scan(struct translation *t, enum op fold, struct value x, int
 /* What a fold of no elements gives. */
 struct value value_identity(struct translation *t, enum op fold, fw_dtype dtype);
 
-/* `x`, but a run fails with `message` if it computes an element for which the tensor `is_valid` is
- * false. */
+/* `x`, but a run fails with `message` if it computes an element for which `is_valid` is false.
+ * If that is a number, it is the translation that fails. */
 struct value value_guard(struct translation *t, struct value x, struct value is_valid,
                          const char *message);
