@@ -88,18 +88,11 @@ class Checker:
         if isinstance(want, _Choice):
             errors = self._choice_errors(got, want, dtype)
         elif is_float:
-            errors = abs(got - want) / (_rounding(want, dtype) + _tolerance(want, dtype))
+            errors = abs(got - want) / allowed_error(want, dtype)
         else:
             errors = self._xp.where(got == want, 0, math.inf)
 
-        worst = float(errors.max())
-        if not worst <= 1:  # Also true of NaN.
-            at = int(errors.argmax())
-            raise MismatchError(
-                f"element {at} is {got.reshape(-1)[at].item()}, not "
-                f"{values.reshape(-1)[at].item()}: {worst:.3g} times the tolerance"
-            )
-        return worst
+        return worst_error(errors, got, values)
 
     def _choice_errors(self, got: Any, want: _Choice, dtype: np.dtype[Any]) -> Any:
         shape = list(want.scores.shape)
@@ -114,6 +107,22 @@ class Checker:
         broke_tie_wrongly = (picked == best) & (got != want.index)
         errors = abs(picked - best) / _tolerance(best, dtype)
         return self._xp.where(broke_tie_wrongly, math.inf, errors)
+
+
+def worst_error(errors: Any, got: Any, values: Any, first_element: int = 0) -> float:
+    """The largest of errors that are shares of their tolerance, or `MismatchError`."""
+    worst = float(errors.max())
+    if not worst <= 1:  # Also true of NaN.
+        at = int(errors.argmax())
+        raise MismatchError(
+            f"element {first_element + at} is {got.reshape(-1)[at].item()}, not "
+            f"{values.reshape(-1)[at].item()}: {worst:.3g} times the tolerance"
+        )
+    return worst
+
+
+def allowed_error(want: Any, dtype: np.dtype[Any]) -> Any:
+    return _rounding(want, dtype) + _tolerance(want, dtype)
 
 
 def _choose(function: Any, scores: Any, axis: int | None = None) -> _Choice:

@@ -1,11 +1,14 @@
 """Random inputs that the daemon makes itself, so that nothing is uploaded."""
 
+from tests.bench.jobs.job import Job
 from tests.bench.workloads import Tensor, Workload
 from tests.support.oracle import FLOATS
 from tests.support.rpc import Client, resident
 
 
 def input_expressions(workload: Workload) -> dict[str, str]:
+    if isinstance(workload, Job):
+        return workload.input_expressions
     inputs = enumerate(workload.inputs.items())
     return {name: _random_values(tensor, seed) for seed, (name, tensor) in inputs}
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from tests.bench import keops
+from tests.bench.job_names import cupy_job_names, jax_job_names, numpy_job_names
 from tests.bench.workloads import Workload
 from tests.support.rpc import BFLOAT16, Array
 
@@ -72,7 +73,7 @@ def numpy_library() -> Library:
         return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
     names = _numpy_style_names(np, erf=np.vectorize(math.erf), softmax=softmax, logsumexp=logsumexp)
-    return Library(f"NumPy {np.__version__}", np, names, np.asarray)
+    return Library(f"NumPy {np.__version__}", np, names | numpy_job_names(), np.asarray)
 
 
 def torch_library(on_gpu: bool) -> Library:
@@ -133,7 +134,7 @@ def jax_library(on_gpu: bool) -> Library:
     return Library(
         f"JAX {jax.__version__}",
         jax.numpy,
-        names,
+        names | jax_job_names(),
         upload=lambda array: jax.device_put(array, device),
         wait=jax.block_until_ready,
         compile=jax.jit,
@@ -158,9 +159,10 @@ def cupy_library(_on_gpu: bool) -> Library:
     return Library(
         f"CuPy {cupy.__version__}",
         cupy,
-        names,
+        names | cupy_job_names(),
         upload,
         wait=lambda _: cupy.cuda.runtime.deviceSynchronize(),
+        release_memory=lambda: cupy.get_default_memory_pool().free_all_blocks(),
     )
 
 
@@ -171,10 +173,6 @@ def keops_library(on_gpu: bool) -> Library:
     if on_gpu and not pykeops.config.gpu_available:
         raise RuntimeError("KeOps finds no GPU, or not libcuda and libnvrtc")
     return replace(library, version=f"KeOps {pykeops.__version__}", formulas=keops.FORMULAS)
-
-
-def can_express(peer: str, workload: Workload) -> bool:
-    return peer != "keops" or workload.name in keops.FORMULAS
 
 
 # Each takes whether to run on the GPU.

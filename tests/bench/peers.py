@@ -13,11 +13,14 @@ from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from typing import Any
 
-from tests.bench.libraries import PEERS, Library, can_express
-from tests.bench.timing import Measurement, measure
+from tests.bench.libraries import PEERS, Library
+from tests.bench.shared_arrays import SharedArrays
+from tests.bench.timing import Measurement, describe, measure
 from tests.bench.workloads import Pools, Tensor, Workload
 
 START_LIMIT_S = 120
+# Enough for the pool of every dtype. All the inputs of the jobs would crowd the device.
+KEPT_UPLOADS = 6
 # Empty caches make each first call a real one.
 CACHE_VARIABLES = (
     "CUDA_CACHE_PATH",  # The driver's, which NVRTC 13 uses too.
@@ -35,10 +38,10 @@ class PeerError(Exception):
 
 
 class Peer:
-    def __init__(self, name: str, pools: Pools, on_gpu: bool) -> None:
+    def __init__(self, name: str, inputs: SharedArrays, on_gpu: bool) -> None:
         self.name = name
         self.version = ""
-        self._pools = pools
+        self._inputs = inputs
         self._on_gpu = on_gpu
         self._cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._start()
@@ -65,7 +68,7 @@ class Peer:
         # Not a fork, which would inherit a CUDA context that it cannot use.
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        arguments = (far_end, self.name, self._pools, self._on_gpu, self._cache.name)
+        arguments = (far_end, self.name, self._inputs, self._on_gpu, self._cache.name)
         self._process = context.Process(target=_serve, args=arguments)
         self._process.start()
         far_end.close()
@@ -88,13 +91,13 @@ class Peer:
 
 
 def time_peers(
-    names: list[str], workloads: list[Workload], pools: Pools, on_gpu: bool, limit_s: float
+    names: list[str], workloads: list[Workload], inputs: SharedArrays, on_gpu: bool, limit_s: float
 ) -> Generator[tuple[Peer, Workload, Measurement], None, None]:
     # Pairwise work is what hangs a peer, and after its last workload it needs no restart.
     workloads = sorted(workloads, key=lambda workload: workload.is_pairwise)
-    shares = {name: [w for w in workloads if can_express(name, w)] for name in names}
+    shares = {name: [w for w in workloads if w.runs_in(name)] for name in names}
     with ExitStack() as stack:
-        peers = [Peer(name, pools, on_gpu) for name in names if shares[name]]
+        peers = [Peer(name, inputs, on_gpu) for name in names if shares[name]]
         for peer in peers:
             stack.callback(peer.close)
         started = []
@@ -111,26 +114,30 @@ def time_peers(
             peer.close()  # Leaves the device's memory to the next.
 
 
-def _serve(pipe: "Connection[Any, Any]", name: str, pools: Pools, on_gpu: bool, cache: str) -> None:
+def _serve(
+    pipe: "Connection[Any, Any]", name: str, inputs: SharedArrays, on_gpu: bool, cache: str
+) -> None:
     """The peer's process: sends its version, then a measurement for each workload it receives."""
     os.environ.update(dict.fromkeys(CACHE_VARIABLES, cache))
     try:
         library = PEERS[name](on_gpu)
         _Timer(library, Pools([WARM_UP])).time(WARM_UP)
-        timer = _Timer(library, pools)
+        timer = _Timer(library, inputs)
         pipe.send(library.version)
         while True:
             pipe.send(timer.time(pipe.recv()))
     except Exception as error:  # Each library has its own, for lack of memory and much else.
-        pipe.send(PeerError(" ".join(f"{type(error).__name__}: {error}".split())[:160]))
+        pipe.send(PeerError(describe(error)))
 
 
 class _Timer:
-    """Uploads a pool when it is first needed, which is in this peer's turn, and only then."""
+    """Uploads an array when it is first needed, which is in this peer's turn, and only then."""
 
-    def __init__(self, library: Library, pools: Pools) -> None:
+    def __init__(self, library: Library, inputs: SharedArrays) -> None:
         self._library = library
-        self._uploaded = functools.cache(lambda dtype: library.upload(pools.arrays[dtype]))
+        self._uploaded = functools.lru_cache(KEPT_UPLOADS)(
+            lambda key: library.upload(inputs.arrays[key])
+        )
 
     def time(self, workload: Workload) -> Measurement:
         function = self._library.translate(workload)

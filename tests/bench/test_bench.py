@@ -12,7 +12,7 @@ import pytest
 from tests.bench import chart, check, timing
 from tests.bench.check import Checker, MismatchError
 from tests.bench.disk_cache import time_from_disk
-from tests.bench.libraries import PEERS, can_express, numpy_library, torch_library
+from tests.bench.libraries import PEERS, numpy_library, torch_library
 from tests.bench.report import Report, Row
 from tests.bench.through_daemon import DaemonMeasurement, time_workloads
 from tests.bench.timing import Measurement
@@ -159,7 +159,7 @@ def test_an_index_may_differ_only_at_a_near_tie(checker):
 def test_a_peer_computes_the_same_expressions(peer, module):
     pytest.importorskip(module)
     library = PEERS[peer](False)
-    for workload in (w for w in WORKLOADS.values() if can_express(peer, w)):
+    for workload in (w for w in WORKLOADS.values() if w.runs_in(peer)):
         inputs, wanted = right_answer(workload)
         outputs = as_tuple(library.translate(workload)(*map(library.upload, inputs.values())))
         for output, want in zip(outputs, wanted, strict=True):

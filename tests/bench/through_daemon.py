@@ -1,7 +1,7 @@
 """Times workloads through a real daemon."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -22,6 +22,8 @@ class DaemonMeasurement(Measurement):
     moved_bytes: int | None = None  # Inputs and outputs, once each.
     error_over_tolerance: float | None = None
     from_disk_ms: float | None = None
+    bytes_beyond_inputs: int | None = None  # Outputs and workspace.
+    schedules: list[str] = field(default_factory=list)
 
 
 class Runner:

@@ -29,6 +29,11 @@ class Measurement:
         log(f"{system} {workload}: {timing}{self.failure or ''}")
 
 
+def describe(error: Exception) -> str:
+    """A library's error, as a failure of one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:160]
+
+
 def log(line: str) -> None:
     """With the time since the start, to show where a run spends it."""
     print(f"{time.monotonic() - _START_S:5.1f} s  {line}", file=sys.stderr, flush=True)

@@ -3,10 +3,6 @@
 import ast
 import json
 import math
-import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from tests.bench import keops
+from tests.bench.shared_arrays import SharedArrays
 from tests.support.rpc import Array
 
 TYPICAL_ELEMENTS = 1 << 28
@@ -22,7 +20,6 @@ SHORT_AXIS = 16
 BLOCK_ELEMENTS = 1 << 20
 # Away from zero, so that long sums do not cancel and a relative tolerance suits them.
 INPUT_MEAN = 0.25
-SHARED_MEMORY = Path("/dev/shm")
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,9 @@ class Workload:
             case ast.Expr(ast.Tuple(outputs)):
                 return [f"output{index}" for index in range(len(outputs))]
         return ["output0"]
+
+    def runs_in(self, peer: str) -> bool:
+        return peer != "keops" or self.name in keops.FORMULAS
 
     def spans(self) -> dict[str, slice]:
         """Where each input lies in the pool of its dtype: one after another."""
@@ -97,50 +97,24 @@ def _scaled(length: int, scale: float) -> int:
     return max(min(length, SHORT_AXIS), int(length**power))
 
 
-class Pools:
+class Pools(SharedArrays):
     """One flat random array for each dtype, the same on every run, that all inputs are cut from.
 
-    Sharing them cuts what has to be generated and sent from 30 GB to 5. They lie in unnamed
-    files, so another process that is handed the pools maps them and copies nothing.
+    Sharing them cuts what has to be generated and sent from 30 GB to 5.
     """
 
     def __init__(self, workloads: list[Workload]) -> None:
+        super().__init__()
         sizes: dict[str, int] = {}
         for workload in workloads:
             for name, span in workload.spans().items():
                 dtype = workload.inputs[name].dtype
                 sizes[dtype] = max(sizes.get(dtype, 0), span.stop)
-        self._files: dict[str, tuple[str, int]] = {}
         for dtype, size in sizes.items():
-            descriptor = _unnamed_file(size * np.dtype(dtype).itemsize)
-            weakref.finalize(self, os.close, descriptor)
-            self._files[dtype] = (f"/proc/{os.getpid()}/fd/{descriptor}", size)
-            _fill_randomly(np.memmap(self._files[dtype][0], dtype, "w+", shape=size))
-        self._map()
-
-    def __getstate__(self) -> Any:
-        return {"files": self._files}
-
-    def __setstate__(self, state: Any) -> None:
-        self._files = state["files"]
-        self._map()
-
-    def _map(self) -> None:
-        self.arrays: dict[str, Array] = {
-            dtype: np.asarray(np.memmap(path, dtype, "r+", shape=size))
-            for dtype, (path, size) in self._files.items()
-        }
+            _fill_randomly(self.add(dtype, dtype, (size,)))
 
     def inputs(self, workload: Workload) -> dict[str, Array]:
         return workload.cut(self.arrays.__getitem__)
-
-
-def _unnamed_file(size_bytes: int) -> int:
-    """In memory where there is room, or it would be written to disk while calls are timed."""
-    fits = SHARED_MEMORY.is_dir() and shutil.disk_usage(SHARED_MEMORY).free > 2 * size_bytes
-    descriptor, path = tempfile.mkstemp(dir=SHARED_MEMORY if fits else None)
-    Path(path).unlink()
-    return descriptor
 
 
 def _fill_randomly(array: Array) -> None:
