@@ -23,7 +23,6 @@ from tests.support.daemon import ROOT, Daemon
 
 SCALE = 2e-4
 JOBS = {job.name: job for job in load_jobs(SCALE)}
-IN_THE_DAEMON = ["climate_anomaly", "flat_field", "barrier_option", "embedding_bag", "drawdown"]
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +54,9 @@ def answer(job, inputs, library=None):
 def test_a_small_run_on_the_cpu_is_checked_and_right(tmp_path):
     options = ["--backend=cpu", "--peers=none", f"--scale={SCALE}", f"--output={tmp_path}"]
     command = [sys.executable, "-m", "tests.bench.jobs", "--schedules", *options]
-    subprocess.run([*command, "--jobs", *IN_THE_DAEMON], cwd=ROOT, check=True)
+    subprocess.run(command, cwd=ROOT, check=True)
     rows = json.loads((tmp_path / "jobs.json").read_text())["rows"]
-    for name in IN_THE_DAEMON:
+    for name in JOBS:
         assert rows[name]["fusewire"]["error_over_tolerance"] <= 1, name
     assert rows["flat_field"]["fusewire"]["schedules"][0] in (tmp_path / "jobs.md").read_text()
 
