@@ -35,7 +35,10 @@ static size_t emit_pointers(struct emitter *e, struct place *places, size_t scra
         writer_pointer(&e->out, "uint32", "partials");
         places[count++] = (struct place){PLACE_WORKSPACE, scratch_at + e->schedule->ledger_bytes};
         writer_pointer(&e->out, "uint32", "counters");
-        places[count++] = (struct place){PLACE_COUNTERS, 0};
+        places[count++] =
+            e->schedule->counters_at > 0
+                ? (struct place){PLACE_WORKSPACE, scratch_at + e->schedule->counters_at}
+                : (struct place){PLACE_COUNTERS, 0};
     }
     return count;
 }
@@ -162,7 +165,8 @@ static bool write_step(struct emitter *e, struct step *step, struct emit_options
         return false;
 
     step->argument_bytes = e->out.arguments.size;
-    step->counter_count = blocks_meet(e) && e->schedule->splits > 1 ? step->blocks : 0;
+    if (e->schedule->partials_bytes > 0 && e->schedule->counters_at == 0)
+        step->counter_count = step->blocks;
     if (options.is_batched)
         step->batch_runs =
             (uint32_t)MIN(PLAN_BATCH_ARGUMENT_BYTES / step->argument_bytes, BATCH_MAX_RUNS);

@@ -92,6 +92,11 @@ static void size_scratch(struct schedule *schedule, const struct survey *survey)
     schedule->ledger_bytes = 2 * states_bytes * (size_t)survey->scans;
     if (schedule->splits > 1)
         schedule->partials_bytes = states_bytes * (size_t)survey->row_reductions;
+    if (schedule->partials_bytes > 0 && schedule->ledger_bytes > 0) {
+        schedule->counters_at = schedule->ledger_bytes;
+        schedule->ledger_bytes +=
+            ROUND_UP((size_t)schedule_blocks(schedule) * sizeof(uint32_t), PLAN_BUFFER_ALIGNMENT);
+    }
 }
 
 fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel,

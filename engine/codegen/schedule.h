@@ -90,8 +90,10 @@ struct schedule {
     int64_t splits;
     struct prefetch prefetches[SCHEDULE_MOST_PREFETCHES];
     int prefetch_count;
-    int shared_bytes;      /* For all the cells. */
-    size_t ledger_bytes;   /* For the scans of blocks that share a row. */
+    int shared_bytes;    /* For all the cells. */
+    size_t ledger_bytes; /* For the scans of blocks that share a row. */
+    size_t
+        counters_at; /* Unless 0, in the ledger: a scan can have more blocks than PLAN_COUNTERS. */
     size_t partials_bytes; /* For their totals. */
 };
 

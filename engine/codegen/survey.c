@@ -166,6 +166,7 @@ struct survey survey_take(const struct kernel *kernel, const struct device_limit
         survey.stored_bytes += access.is_store ? (int64_t)fw_dtype_size(access.buffer->dtype) : 0;
         survey.has_short_runs |= kernel->kept.count > 0 && has_short_runs(kernel, &access);
     }
+    survey.only_computes = survey.element_bytes == 0 && survey.stored_bytes == 0;
     if (survey.element_bytes == 0)
         survey.element_bytes = sizeof(float);
     survey.fetched_bytes = MAX(survey.fetched_bytes, survey.element_bytes);

@@ -35,6 +35,7 @@ struct survey {
     bool rounds_totals;  /* A row reduction is a float sum or product. */
     bool has_short_runs; /* Some large access is contiguous for too few bytes to make vectors of. */
     bool has_large_states; /* As a variance has. */
+    bool only_computes;    /* Nothing as large as the domain is loaded or stored. */
     bool is_wide;
 };
 

@@ -14,6 +14,9 @@
 /* For each thread, to be worth a block. */
 #define FEWEST_ELEMENTS 32
 
+/* For each thread, of which a processor has only half as many as it could. */
+#define BYTES_IN_FLIGHT 64
+
 /* Blocks that do not fit the device evenly come in at least this many waves. */
 #define WAVES 4
 
@@ -127,7 +130,9 @@ void tallies_form(struct schedule *schedule, const struct survey *survey)
     room /= resident;
     schedule->members = limits->block_threads / resident / schedule->teams;
     schedule->fewest_resident = resident;
-    const int64_t elements = MIN(teams_usual_elements(survey), 1 << DIGIT_RUN_BITS);
+    const int64_t elements =
+        MIN(MIN(BYTES_IN_FLIGHT / survey->fresh_bytes, 2 * MOST_TILE_COST / survey->element_cost),
+            1 << DIGIT_RUN_BITS);
     schedule->unroll = fit(elements / schedule->lanes, 1, FEWEST_ELEMENTS / 2);
     split_among_processors(schedule, survey, resident);
     (words <= room ? give_all_keys_cells : give_some_keys_cells)(schedule, kernel, room);

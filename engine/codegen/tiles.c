@@ -23,6 +23,8 @@
 /* What combining totals may take of a block's shared memory, where nothing is staged. */
 #define MOST_COMBINING_BYTES 32768
 
+#define PATH_UNROLL 4
+
 #define SCAN_RESIDENT 3
 #define LARGE_STATES_RESIDENT 2
 
@@ -198,6 +200,20 @@ static void form_for_scan(struct schedule *schedule, const struct survey *survey
         teams_form(schedule, survey, ANY_MEMBERS, survey->block_threads);
 }
 
+/* Where a scan has nothing to read, as along random paths, a thread takes a row by itself. */
+static bool form_for_paths(struct schedule *schedule, const struct survey *survey)
+{
+    const struct device_limits *limits = survey->limits;
+    const int64_t busy_threads = (int64_t)limits->processors * limits->block_threads / 2;
+    if (survey->scans == 0 || !survey->only_computes || survey->kernel->kept.points < busy_threads)
+        return false;
+    schedule->is_columns = true;
+    schedule->members = 1;
+    schedule->teams = survey->block_threads;
+    schedule->unroll = fit(teams_usual_elements(survey), 1, PATH_UNROLL);
+    return true;
+}
+
 /* Each member has totals to combine, so there are no more than it takes to fill the device, as long
  * as they would have little else to do. */
 static int64_t most_members(const struct schedule *schedule, const struct survey *survey)
@@ -287,6 +303,8 @@ void tiles_choose(struct schedule *schedule, const struct survey *survey)
         (kernel_tallies(kernel) ? tallies_form : sorts_form)(schedule, survey);
         return;
     }
+    if (form_for_paths(schedule, survey))
+        return;
     if (kernel->paired_axes)
         form_for_pairs(schedule, survey);
     else if (kernel->strip_width > 0)

@@ -78,7 +78,7 @@ struct node_facts *fuser_gather_facts(struct planner *planner)
     struct node_facts *facts = ARENA_NEW(&planner->scratch, struct node_facts, graph->node_count);
     for (size_t id = 0; facts && id < graph->node_count; id++) {
         const struct node *node = graph->nodes[id];
-        if (node->kind == NODE_INPUT)
+        if (node->kind == NODE_INPUT || node_takes_tile(node))
             facts[id].largest_source = shape_count(&node->type.shape);
         for (int i = 0; i < node_arg_count(node); i++) {
             struct node_facts *operand = &facts[node->args[i]->id];

@@ -10,7 +10,7 @@ struct node_facts {
     bool is_loaded;   /* By some group of this round. */
     bool is_repeated; /* It is to be cut, or a broadcast would repeat its work. */
     int users;
-    int64_t largest_source; /* The most elements in any input that it is made from. */
+    int64_t largest_source; /* The most elements in any input, scan or sort that it is made from. */
 };
 
 struct fuser {
@@ -41,6 +41,11 @@ static inline bool fuser_must_load(const struct fuser *fuser, const struct node 
 {
     return fuser->facts[node->id].is_cut &&
            (target.kind != PLACE_WORKSPACE || target.at != node->id);
+}
+
+static inline bool node_takes_tile(const struct node *node)
+{
+    return node->kind == NODE_SCAN || node->kind == NODE_SORT || node->kind == NODE_MERGE;
 }
 
 /* Where a node lies within a target. */

@@ -158,9 +158,7 @@ static bool expand(struct fuser *fuser, struct use *use)
     if (node->kind == NODE_TALLY)
         return expand_tally(fuser, use);
 
-    const bool takes_tile =
-        node->kind == NODE_SCAN || node->kind == NODE_SORT || node->kind == NODE_MERGE;
-    if (takes_tile && !folds_place_in_order(fuser, use))
+    if (node_takes_tile(node) && !folds_place_in_order(fuser, use))
         return false;
     fuser->cost += own_cost(node);
     if (node->kind == NODE_MERGE)
@@ -168,7 +166,8 @@ static bool expand(struct fuser *fuser, struct use *use)
     if (node->kind == NODE_GATHER)
         return expand_gather(fuser, use);
     for (int i = 0; i < node_arg_count(node); i++)
-        use->args[i] = demand(fuser, node->args[i], use->at, use->is_in_row || takes_tile);
+        use->args[i] =
+            demand(fuser, node->args[i], use->at, use->is_in_row || node_takes_tile(node));
     return true;
 }
 

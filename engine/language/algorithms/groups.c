@@ -63,7 +63,9 @@ static struct value sum_integers(struct translation *t, struct grouping by, stru
     struct call names = {.t = t};
     call_set(&names, "table", tally(t, by, OP_ADD, terms, digits));
     call_set(&names, "bits", value_of_integer(DIGIT_BITS));
-    return call_formula(&names, "sum(table << bits * arange(table.shape[1])[:, None], 1)");
+    return call_formula(&names, digits.count == 1
+                                    ? "table[:, 0]"
+                                    : "sum(table << bits * arange(table.shape[1])[:, None], 1)");
 }
 
 /* The digits from that of 2 ** `lowest` to that of 2 ** `highest`. */
