@@ -8,6 +8,7 @@ import pytest
 from tests.support.data import every_pair, sample, special_values
 from tests.support.expect import assert_same_bits, check_each, on_every_backend
 from tests.support.oracle import DTYPES, FLOATS, INTEGERS, check
+from tests.support.plain import check_exactly
 
 pytestmark = on_every_backend
 
@@ -181,3 +182,9 @@ def test_a_thousand_inputs_are_summed(client):
 def test_a_thousand_outputs_come_back_in_order(client):
     pairs = itertools.product(range(40), range(25))
     check(client, ", ".join(f"x * {a} + {b}" for a, b in pairs), x=sample("int32", 3))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "float64"])
+def test_ldexp_matches_numpy_on_special_values(client, dtype):
+    x, n = special_values(dtype)[:, None], special_values("int32")
+    check_exactly(client, "ldexp(x, n), ldexp(x, -149)", x=x, n=n)

@@ -12,6 +12,7 @@ from tests.support.expect import (
     refused,
 )
 from tests.support.oracle import INTEGERS, check
+from tests.support.plain import check_exactly
 from tests.support.rpc import resident
 
 pytestmark = on_every_backend
@@ -99,3 +100,8 @@ def test_a_bad_index_fails_only_its_own_request_among_many(client):
         else:
             with refused(INVALID, f"index {i % 12}"):
                 client.receive(request)
+
+
+@pytest.mark.backends("cpu", "cuda")
+def test_ix_picks_every_combination(client):
+    check_exactly(client, "x[ix_(i[0], [1, 5])], x[np.ix_([0], i[1], i[0])]", x=X, i=INDEXES)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import philox
 from tests.support.daemon import ROOT
-from tests.support.data import axis_masks, sample
+from tests.support.data import axis_masks, sample, with_nans
 from tests.support.expect import on_every_backend
 from tests.support.oracle import check, verify
 from tests.support.rpc import resident
@@ -25,20 +25,41 @@ TENSORS = {
     "bias": sample("float32", 40),
     "scale": sample("float32", 6, 1),
     "total": sample("float32", 6),
+    "v": with_nans(sample("float32", 300), 0.1),
+    "g": sample("int32", 300) % 8,
+    "rows": sample("float32", 50, 40),
+    "centers": sample("float32", 3, 40),
 }
 NUMBERS = {"seed": 11, "p": 0.25}
-x, y, half, bias, scale, total = (tensor.astype(float) for tensor in TENSORS.values())
+x, y, half, bias, scale, total, v, g, rows, centers = (t.astype(float) for t in TENSORS.values())
+nearest = np.linalg.norm(rows[:, None] - centers, axis=-1).argmin(1)
+cosines = rows @ bias / np.sqrt((rows**2).sum(1) * (bias**2).sum())
+low, high = np.percentile(x.reshape(-1, 40), [1, 99], axis=0)
 
 
 def with_derivative(function):
     return function(x), (function(x + 1e-6) - function(x - 1e-6)) / 2e-6
 
 
-def softmax(rows):
-    return np.exp(rows) / np.exp(rows).sum(1, keepdims=True)
+def softmax(logits):
+    return np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
 
 
 MEANINGS = {
+    "Mean by group, passing over NaNs": [np.array([np.nanmean(v[g == i]) for i in range(8)])],
+    "A histogram of weights, with its errors": [
+        np.histogram(x, 10, (-2, 2), weights=y**power)[0] ** (1 / power) for power in (1, 2)
+    ],
+    "A step of k-means": [np.array([rows[nearest == i].mean(0) for i in range(3)])],
+    "The ten most similar rows": [np.sort(cosines)[:-11:-1], np.argsort(cosines)[:-11:-1]],
+    "Scale each channel by its percentiles": [(x - low) / (high - low)],
+    "Rolling mean and spread": [
+        np.array([fold(v[i : i + 30]) for i in range(271)]) for fold in (np.nanmean, np.nanstd)
+    ],
+    "A median filter": [
+        np.median([x[:, i : i + 4, j : j + 38] for i in range(3) for j in range(3)], axis=0)
+    ],
+    "Ranks": [(x[..., None] > x[..., None, :]).sum(-1)],
     "Elementwise, with broadcasting": [np.tanh(x * scale + bias)],
     "Several outputs": [(x - y) ** 2, x > y],
     "In-place": [x - 0.1 * y],

@@ -45,6 +45,15 @@ def special_values(dtype: str) -> Array:
     return np.array([*fitting, *(-m for m in fitting), np.nan]).astype(dtype)
 
 
+def scattered_specials(dtype: str, *shape: int) -> Array:
+    """Special values in a random order, so with many ties."""
+    return np.random.default_rng(0).choice(special_values(dtype), shape)
+
+
+def with_nans(x: Array, share: float) -> Array:
+    return np.where(np.random.default_rng(0).random(x.shape) < share, x.dtype.type("nan"), x)
+
+
 def every_pair(x_dtype: str, y_dtype: str) -> dict[str, Array]:
     """Inputs `x` and `y`, in which each special value meets each."""
     x, y = np.meshgrid(special_values(x_dtype), special_values(y_dtype))

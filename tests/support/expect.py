@@ -12,6 +12,7 @@ from tests.support.rpc import Array, Client, Fields, RpcError, bytes_of
 
 on_every_backend = pytest.mark.backends("cpu", "shim", "cuda")
 where_kernels_compile = pytest.mark.backends("shim", "cuda")
+only_on_a_gpu = pytest.mark.backends("cuda")
 
 
 @contextmanager

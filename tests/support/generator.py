@@ -87,6 +87,7 @@ class Case:
         if shape:
             steps += [self._reduction, self._qualified_reduction, self._normalization, self._scan]
             steps += [self._view] * 3 + [self._joining, self._shifting, self._gather]
+            steps += [self._ordering, self._quantile, self._grouping, self._window]
         before = dict(self._values), dict(self.inputs)
         expr = self._random.choice(steps)(x, shape)
         if (value := self._decisive_value(expr)) is not None:
@@ -218,6 +219,53 @@ class Case:
             case _:
                 indexes = np.array(picks, self._random.choice(["int32", "int64"]))
                 return f"take({x}, {self._named(indexes)}, axis={axis})"
+
+    def _ordering(self, x: str, shape: list[int]) -> str:
+        choice, axis = self._random.choice, self._axis(shape)
+        whole = f"{choice(['sort', 'argsort'])}({x}, {axis}, descending={choice([False, True])})"
+        match self._random.randrange(5):
+            case 0:
+                k = choice([1, 2, 10])
+                return f"top_k({x}, {k}, {axis}, {choice([False, True])})[{choice([0, 1])}]"
+            case 1:
+                end = choice([":3", "-2:", "0", "-1", "1:6:2", ":-4:-1"])
+                return f"{whole}[{':, ' * (axis % len(shape))}{end}]"
+            case 2:
+                table = self._add_input([choice(SIZES)])
+                return f"searchsorted(sort({table}), {x}, '{choice(['left', 'right'])}')"
+            case _:
+                return whole
+
+    def _quantile(self, x: str, shape: list[int]) -> str:
+        choice = self._random.choice
+        if 0 in shape:  # NumPy has no one rule for these.
+            return x
+        prefix = choice(["", "nan"])
+        axes = f"axis={self._axes(shape)}, keepdims={choice([False, True])}"
+        if self._random.random() < 0.4:
+            return f"{prefix}median({x}, {axes})"
+        method = choice(["linear", "linear", "lower", "nearest"])
+        return f"{prefix}quantile({x}, {choice([0.3, 1.0, [0.1, 0.9]])}, {axes}, method='{method}')"
+
+    def _grouping(self, x: str, shape: list[int]) -> str:
+        choice = self._random.choice
+        count = choice([1, 3, 10, 100, 5000])
+        if count * math.prod(shape[1:]) > self._max_elements:
+            count = 2
+        leading = shape[: self._random.randint(1, len(shape))]
+        keys = f"astype({self._add_input(leading)} * 37, int32) % {count}"
+        if self._random.random() < 0.2:
+            bins = choice(["7", "100, (-1, 2.5)", "[-1, 0, 0.5, 9]"])
+            return f"histogram({x}, {bins}, weights={choice(['None', x])})[0]"
+        if self._random.random() < 0.3:
+            weights = choice(["None", f"ravel({x})"])
+            return f"bincount(ravel(astype({x}, int64)) % {count}, {weights}, minlength={count})"
+        return f"segment_{choice(['sum', 'sum', 'min', 'max'])}({x}, {keys}, {count})"
+
+    def _window(self, x: str, shape: list[int]) -> str:
+        choice = self._random.choice
+        windows = f"sliding_window_view({x}, {choice([1, 2, 3, 5])}, {self._axis(shape)})"
+        return choice([windows, f"{choice(FOLDS)}({windows}, axis=-1)"])
 
     def _creation(self, x: str, shape: list[int]) -> str:
         choice = self._random.choice

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tests.support import arrangements, philox, products, reductions, scalars
+from tests.support import arrangements, keyed, orders, philox, products, reductions, scalars
 from tests.support.estimate import FREE, Estimate, astype, distance, is_float, tensor, where
 from tests.support.rpc import BFLOAT16, Array, Client
 
@@ -78,6 +78,14 @@ NAMES: dict[str, Any] = {
     **_taken_from(scalars, "erf erfc erfinv erfcinv lgamma rsqrt nextafter logaddexp reciprocal"),
     **_taken_from(scalars, "clip nan_to_num sigmoid relu leaky_relu elu selu gelu silu softplus"),
     **_taken_from(scalars, "softsign hard_tanh hard_sigmoid"),
+    **_taken_from(orders, "sort argsort top_k"),
+    **_adapted(orders.median_by, "median nanmedian"),
+    **_adapted(orders.quantile_by, "quantile percentile nanquantile nanpercentile"),
+    **_adapted(orders.searching, "searchsorted digitize"),
+    **_taken_from(keyed, "bincount segment_sum histogram"),
+    "segment_min": keyed.segment_extreme(np.minimum),
+    "segment_max": keyed.segment_extreme(np.maximum),
+    "sliding_window_view": arrangements.moving(np.lib.stride_tricks.sliding_window_view),
     "linalg": SimpleNamespace(norm=products.vector_norm, vector_norm=products.vector_norm),
     "sum": reductions.total,
     "min": reductions.smallest,

@@ -1,6 +1,7 @@
 #include "engine/language/functions/binning.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "engine/language/functions/bisection.h"
 #include "engine/language/values/limits.h"
@@ -24,6 +25,7 @@ static struct binning read_edges(struct translation *t, struct value bins)
         return b;
     struct call scope = {.t = t};
     call_set(&scope, "edges", b.edges);
+    b.inner = call_formula(&scope, "edges[1:-1]");
     b.low = call_formula(&scope, "edges[0]");
     b.high = call_formula(&scope, "edges[-1]");
     require(&b, call_formula(&scope, "~any(edges[:-1] > edges[1:])"), "bins must not fall");
@@ -46,6 +48,17 @@ static struct value read_bounds(struct translation *t, struct value x, struct va
                    value_describe(bounds.items[i]).text);
     }
     return failed(t) ? FAILURE : bounds;
+}
+
+static struct description describe_range_fault(struct value bounds)
+{
+    struct description fault = {"the range must be finite, and must not fall"};
+    const size_t size = strlen(fault.text);
+    if (bounds.items[0].kind == VALUE_NUMBER && bounds.items[1].kind == VALUE_NUMBER)
+        snprintf(fault.text + size, sizeof fault.text - size, ", but is (%s, %s)",
+                 number_print(bounds.items[0].number).text,
+                 number_print(bounds.items[1].number).text);
+    return fault;
 }
 
 static fw_dtype float_or_float64(fw_dtype dtype)
@@ -95,7 +108,8 @@ static struct binning divide_range(struct translation *t, struct value bounds, i
     b.low = value_cast(t, b.first, edge_dtype);
     b.high = value_cast(t, call_get(&scope, "last"), edge_dtype);
     call_set(&scope, "edges", b.edges);
-    require(&b, call_get(&scope, "is_range"), "the range must be finite, and must not fall");
+    b.inner = call_formula(&scope, "edges[1:-1]");
+    require(&b, call_get(&scope, "is_range"), describe_range_fault(bounds).text);
     if (!has_wide_bins(&b, call_get(&scope, "last")))
         require(&b, call_formula(&scope, "all(edges[:-1] < edges[1:]) | logical_not(is_range)"),
                 "there are too many bins for the range: two edges are the same float");
@@ -169,9 +183,7 @@ struct value binning_keys(const struct binning *b, struct value x)
         x = value_cast(t, x, value_dtype(b->edges));
         call_set(&scope, "bin", estimate_bins(b, x));
     } else {
-        const struct value inner =
-            value_slice_axis(t, b->edges, 0, (struct slice){1, 1, b->count - 1});
-        call_set(&scope, "bin", bisection_count(t, inner, x, SIDE_RIGHT));
+        call_set(&scope, "bin", bisection_count(t, b->inner, x, SIDE_RIGHT));
     }
     call_set(&scope, "x", x);
     call_set(&scope, "low", bisection_narrow(t, b->low, x, SIDE_RIGHT));

@@ -6,6 +6,7 @@
 struct binning {
     struct translation *t;
     struct value edges; /* A run that needs them fails if they are not valid. */
+    struct value inner; /* All but the first and the last, unchecked. */
     int64_t count;
 
     /* Of equal bins, edge i is i * step + first, computed in `dtype`. Otherwise `step` is None. */
