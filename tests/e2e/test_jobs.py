@@ -5,6 +5,9 @@ import pytest
 from tests.bench.jobs.check import JobChecker
 from tests.bench.jobs.job import load_jobs
 from tests.bench.libraries import numpy_library
+from tests.support.expect import on_every_backend
+
+pytestmark = on_every_backend
 
 JOBS = {job.name: job for job in load_jobs(scale=2e-4)}
 

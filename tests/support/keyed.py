@@ -62,7 +62,10 @@ def bincount(x: Any, weights: Any = None, *, minlength: int) -> Estimate:
 
 
 def histogram(
-    x: Estimate, bins: Any = 10, range: Any = None, weights: Any = None
+    x: Estimate,
+    bins: Any = 10,
+    range: Any = None,  # noqa: A002
+    weights: Any = None,
 ) -> tuple[Estimate, Estimate]:
     if x.dtype in HALVES:
         raise TypeError("NumPy would compute the edges in 16 bits")

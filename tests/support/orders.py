@@ -66,6 +66,8 @@ def sort(x: Any, axis: int | None = -1, descending: bool = False, stable: bool =
 
 def top_k(x: Any, k: int, axis: int | None = -1, largest: bool = True) -> tuple[Estimate, Estimate]:
     x, axis = _along(x, axis)
+    if k > x.shape[axis]:
+        raise ValueError("the axis is too short")
     positions = moving(np.take)(argsort(x, axis, largest), np.arange(k), axis)
     return moving(np.take_along_axis)(x, positions, axis), positions
 
