@@ -83,7 +83,8 @@ enum lane_state lane_poll(struct lane *lane);
  * than a reply, so a caller with replies to send does that between this and lane_poll. */
 void lane_collect(struct lane *lane);
 
-/* Tensors: reference-counted device memory, written once and then only read. */
+/* Tensors: reference-counted device memory. Only a holder who knows that nobody else is reading one
+ * may write to it. */
 
 /* Its bytes are undefined until uploaded. The caller owns one reference. */
 fw_status tensor_new(struct lane *lane, const struct tensor_type *type, struct tensor **tensor,
@@ -91,6 +92,12 @@ fw_status tensor_new(struct lane *lane, const struct tensor_type *type, struct t
 struct tensor *tensor_retain(struct tensor *tensor);
 void tensor_release(struct tensor *tensor); /* NULL is ignored. */
 const struct tensor_type *tensor_type(const struct tensor *tensor);
+size_t tensor_reference_count(const struct tensor *tensor);
+
+/* How many of those references are names, which keep it for as long as they like. The caller does
+ * the counting. NULL is ignored. */
+void tensor_count_name(struct tensor *tensor, int change);
+size_t tensor_name_count(const struct tensor *tensor);
 
 /* Regions: reference-counted, pinned host memory that another process can map. Each belongs to the
  * thread of the lane that made it. */
@@ -152,6 +159,23 @@ struct transfer {
 
 struct task *lane_transfer(struct lane *lane, struct transfer transfer,
                            struct completion completion);
+
+/* On success `copy->tensor` is a new tensor with the same contents, which the caller releases. The
+ * task holds `original` for itself. */
+struct task *lane_clone(struct lane *lane, struct tensor *original, struct operand *copy,
+                        struct completion completion);
+
+/* All of `from` goes over a part of `to`, which it must fit in. */
+struct patch {
+    const struct tensor *from;
+    struct tensor *to;
+    size_t offset_bytes;
+};
+
+/* Writes all of the patches or, if it fails, none, unless the device is lost. So it must not be
+ * cancelled. */
+struct task *lane_patch(struct lane *lane, const struct patch *patches, size_t count,
+                        struct completion completion);
 
 /* For a completion: how long its task was with the device. */
 uint64_t task_device_ns(const struct task *task);

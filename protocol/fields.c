@@ -110,8 +110,6 @@ static fw_status check_name(struct span name, const char *what, fw_error *error)
 fw_status value_check(const msgpack_object *value, enum value_type type, const char *what,
                       fw_error *error)
 {
-    if (type == VALUE_UNIMPLEMENTED)
-        return error_set(error, FW_UNIMPLEMENTED, "'%s' is not implemented", what);
     if (!has_type(value, type))
         return error_set(error, FW_INVALID_ARGUMENT, "%s must be %s, not %s", what,
                          type_names[type], value_print(value).text);

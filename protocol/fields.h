@@ -15,7 +15,6 @@ enum value_type {
     VALUE_NAME,     /* Text of 1 to PROGRAM_MAX_NAME_BYTES bytes. */
     VALUE_ARRAY,
     VALUE_MAP,
-    VALUE_UNIMPLEMENTED, /* The protocol reserves the key, and this version refuses it. */
 };
 
 struct field {

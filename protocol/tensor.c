@@ -149,12 +149,30 @@ void wire_tensor_pack(struct buffer *out, const struct wire_tensor *tensor)
     pack_tensor(out, tensor, tensor->has_type || tensor->carrier != CARRIER_NAME, 0);
 }
 
+static fw_status read_start(const msgpack_object *start, struct wire_target *target,
+                            fw_error *error)
+{
+    if (!start)
+        return FW_OK;
+    if (target->to.carrier != CARRIER_NAME)
+        return error_set(error, FW_INVALID_ARGUMENT, "'start' needs a 'name'%s",
+                         target->to.carrier == CARRIER_REGION ? "; a region takes an 'offset'"
+                                                              : "");
+    if (target->add)
+        return error_set(error, FW_INVALID_ARGUMENT,
+                         "give either 'add' or 'start', not both; to add to rows, read them in the "
+                         "expression");
+    target->has_start = true;
+    target->start = start->via.u64;
+    return FW_OK;
+}
+
 fw_status wire_target_read(const msgpack_object *value, struct wire_target *target, fw_error *error)
 {
     enum {
-        START,
         NAME,
         ADD,
+        START,
         REGION,
         OFFSET,
         DTYPE,
@@ -162,9 +180,9 @@ fw_status wire_target_read(const msgpack_object *value, struct wire_target *targ
         COUNT
     };
     static const struct field fields[COUNT] = {
-        [START] = {.name = "start", .type = VALUE_UNIMPLEMENTED},
         [NAME] = {.name = "name", .type = VALUE_NAME},
         [ADD] = {.name = "add", .type = VALUE_BOOL},
+        [START] = {.name = "start", .type = VALUE_UNSIGNED},
         [REGION] = {.name = "region", .type = VALUE_UNSIGNED},
         [OFFSET] = {.name = "offset", .type = VALUE_UNSIGNED},
         [DTYPE] = {.name = "dtype", .type = VALUE_TEXT},
@@ -186,7 +204,8 @@ fw_status wire_target_read(const msgpack_object *value, struct wire_target *targ
     target->to.name = value_span(values[NAME]);
     if (target->to.has_type)
         TRY(read_type(values[DTYPE], values[SHAPE], &target->to.type, error));
-    return read_place(values[REGION], values[OFFSET], &target->to, error);
+    TRY(read_place(values[REGION], values[OFFSET], &target->to, error));
+    return read_start(values[START], target, error);
 }
 
 void wire_target_pack(struct buffer *out, const struct wire_target *target)
@@ -195,10 +214,14 @@ void wire_target_pack(struct buffer *out, const struct wire_target *target)
         pack_nil(out);
         return;
     }
-    pack_tensor(out, &target->to, target->to.has_type, target->add);
+    pack_tensor(out, &target->to, target->to.has_type, (size_t)target->add + target->has_start);
     if (target->add) {
         PACK_KEY(out, "add");
         pack_bool(out, true);
+    }
+    if (target->has_start) {
+        PACK_KEY(out, "start");
+        pack_unsigned(out, target->start);
     }
 }
 

@@ -41,6 +41,8 @@ struct wire_target {
      * output must have that. */
     struct wire_tensor to;
     bool add;
+    bool has_start; /* The output replaces the name's rows from `start` on, and no others. */
+    uint64_t start;
 };
 
 fw_status wire_target_read(const msgpack_object *value, struct wire_target *target,

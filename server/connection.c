@@ -7,6 +7,7 @@
 #include "server/dispatch.h"
 #include "server/download.h"
 #include "server/log.h"
+#include "server/rows.h"
 #include "server/upload.h"
 
 /* Reading pauses past this, so that host memory does not grow with what a client sends. */
@@ -83,6 +84,7 @@ void connection_release(struct connection *connection)
 {
     if (--connection->references > 0)
         return;
+    scope_clear(&connection->names);
     connection->worker->counters.connections--;
     free(connection);
 }
@@ -110,9 +112,15 @@ static void close_now(struct connection *connection)
     connection->closed = true;
     list_remove(&connection->touched_link);
     list_remove(&connection->link);
-    while (!list_is_empty(&connection->requests))
-        request_end(LIST_FIRST_ITEM(&connection->requests, struct request, link));
-    scope_clear(&connection->names);
+    bool has_orphans = false;
+    while (!list_is_empty(&connection->requests)) {
+        struct request *request = LIST_FIRST_ITEM(&connection->requests, struct request, link);
+        has_orphans |= request->stage == STAGE_PATCHING;
+        request_end(request);
+    }
+    /* An orphan may have claims on them, and then they go with the last reference. */
+    if (!has_orphans)
+        scope_clear(&connection->names);
     repeats_clear(&connection->repeats);
     regions_clear(&connection->regions);
     inbox_clear(&connection->inbox);
@@ -220,6 +228,7 @@ static void on_alarm(uv_timer_t *alarm)
     const uint64_t now_ms = connection_now_ms(connection);
     connection->alarm_ms = CONNECTION_NEVER;
     fail_uncommitted(connection, now_ms, NULL);
+    rows_on_alarm(connection);
     if (connection->hello_due_ms <= now_ms)
         turn_stranger_away(connection);
     else if (stall_ends_ms(connection) <= now_ms)

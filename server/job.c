@@ -9,6 +9,7 @@ struct job {
     struct task *task;
     struct block *block;
     size_t upload_bytes;
+    struct span cloned_name;
 };
 
 static void on_done(void *context, const fw_error *error)
@@ -16,7 +17,8 @@ static void on_done(void *context, const fw_error *error)
     struct job *job = context;
     struct request *request = job->request;
     struct connection *connection = request->connection;
-    request->device_ns = task_device_ns(job->task);
+    if (request->stage <= STAGE_RUNNING)
+        request->device_ns = task_device_ns(job->task);
     connection->upload_bytes -= job->upload_bytes;
     connection_touch(connection);
     block_release(job->block);
@@ -28,6 +30,9 @@ static void on_done(void *context, const fw_error *error)
         return;
     }
     fw_error failure = *error;
+    if (job->cloned_name.size > 0)
+        error_prefix(&failure, "%s must be copied, since another name or a reader holds it: ",
+                     quote(job->cloned_name).text);
     if (engine_is_lost(connection->worker->server->engine))
         failure.status = FW_UNAVAILABLE;
     request_fail(request, &failure);
@@ -103,6 +108,24 @@ fw_status job_transfer(struct request *request, struct transfer transfer, struct
     job->upload_bytes = block ? transfer.size_bytes + UPLOAD_OVERHEAD_BYTES : 0;
     request->connection->upload_bytes += job->upload_bytes;
     return FW_OK;
+}
+
+fw_status job_clone(struct request *request, struct request_output *output, fw_error *error)
+{
+    struct job *job;
+    TRY(create(request, &job, error));
+    job->cloned_name = output->claim->name;
+    struct task *task = lane_clone(lane_of(request), output->claim->tensor, &output->table_copy,
+                                   completion_of(job));
+    return await(job, task, error);
+}
+
+fw_status job_patch(struct request *request, const struct patch *patches, size_t count,
+                    fw_error *error)
+{
+    struct job *job;
+    TRY(create(request, &job, error));
+    return await(job, lane_patch(lane_of(request), patches, count, completion_of(job)), error);
 }
 
 void job_cancel_all(struct request *request)

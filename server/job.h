@@ -17,4 +17,10 @@ fw_status job_share(struct request *request, fw_error *error);
 fw_status job_transfer(struct request *request, struct transfer transfer, struct block *block,
                        fw_error *error);
 
+/* Fills `output->table_copy`. */
+fw_status job_clone(struct request *request, struct request_output *output, fw_error *error);
+
+fw_status job_patch(struct request *request, const struct patch *patches, size_t count,
+                    fw_error *error);
+
 void job_cancel_all(struct request *request);

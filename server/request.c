@@ -3,6 +3,7 @@
 #include "server/download.h"
 #include "server/job.h"
 #include "server/residents.h"
+#include "server/rows.h"
 #include "server/upload.h"
 
 #define MAX_SPARE_REQUESTS 256
@@ -23,7 +24,7 @@ struct request *request_find(struct connection *connection, uint32_t id)
 
 bool request_has_committed(const struct request *request)
 {
-    return request->stage == STAGE_STREAMING;
+    return request->stage == STAGE_PATCHING || request->stage == STAGE_STREAMING;
 }
 
 fw_status request_add_inputs(struct request *request, size_t count, fw_error *error)
@@ -73,6 +74,7 @@ static void release_inputs(struct request *request)
         region_release(request->inputs[i].region);
     }
     request->input_count = 0;
+    transaction_note_release(&request->transaction);
     request->connection->promised_bytes -= request->promised_bytes;
     request->promised_bytes = 0;
     block_release(request->reply_block);
@@ -92,11 +94,12 @@ static void recycle(struct worker *worker, struct request *request)
 static void destroy(struct request *request)
 {
     struct connection *connection = request->connection;
-    release_inputs(request);
     for (size_t i = 0; i < request->output_count; i++) {
         tensor_release(request->results[i].tensor);
+        tensor_release(request->outputs[i].table_copy.tensor);
         region_release(request->outputs[i].region);
     }
+    release_inputs(request); /* After the results, since that of a get is resident. */
     region_release(request->new_region);
     connection->regions.reserved_count -= request->reserves_region;
     upload_end(request);
@@ -109,6 +112,21 @@ static void destroy(struct request *request)
     connection_release(connection);
 }
 
+static bool has_no_jobs(const struct request *request)
+{
+    return list_is_empty(&request->jobs);
+}
+
+static void let_go(struct request *request)
+{
+    request->stage = STAGE_ENDED;
+    transaction_end(&request->transaction);
+    if (has_no_jobs(request))
+        destroy(request);
+    else
+        job_cancel_all(request);
+}
+
 void request_end(struct request *request)
 {
     struct connection *connection = request->connection;
@@ -119,13 +137,11 @@ void request_end(struct request *request)
     list_remove(&request->link);
     *link_to(connection, request->id) = request->next_by_id;
     connection->request_count--;
-    request->stage = STAGE_ENDED;
-    transaction_end(&request->transaction);
 
-    if (list_is_empty(&request->jobs))
-        destroy(request);
+    if (request->stage == STAGE_PATCHING && !has_no_jobs(request))
+        request->stage = STAGE_ORPHANED;
     else
-        job_cancel_all(request);
+        let_go(request);
 }
 
 void request_refuse(struct connection *connection, uint32_t id, const fw_error *error)
@@ -137,8 +153,12 @@ void request_refuse(struct connection *connection, uint32_t id, const fw_error *
 
 void request_fail(struct request *request, const fw_error *error)
 {
+    if (request->stage == STAGE_ORPHANED) {
+        let_go(request);
+        return;
+    }
     /* Once the reply has promised chunks, only closing can say that they will not come. */
-    if (request_has_committed(request))
+    if (request->stage == STAGE_STREAMING)
         connection_dismiss(request->connection, error);
     else
         request_refuse(request->connection, request->id, error);
@@ -207,11 +227,6 @@ static bool has_all_chunks(const struct request *request)
     return request->due_bytes == 0;
 }
 
-static bool has_no_jobs(const struct request *request)
-{
-    return list_is_empty(&request->jobs);
-}
-
 static bool has_all_inputs(const struct request *request)
 {
     return has_no_jobs(request) && transaction_has_read(&request->transaction);
@@ -231,8 +246,17 @@ static const struct {
     [STAGE_RECEIVING] = {has_all_chunks, claim_names},
     [STAGE_RESOLVING] = {has_all_inputs, plan},
     [STAGE_PLANNING] = {has_no_jobs, run},
-    [STAGE_RUNNING] = {has_its_turn, commit_and_reply},
+    [STAGE_RUNNING] = {has_its_turn, rows_check},
+    [STAGE_DRAINING] = {rows_have_waited, rows_clone_shared},
+    [STAGE_CLONING] = {has_no_jobs, rows_patch},
+    [STAGE_PATCHING] = {has_no_jobs, commit_and_reply},
 };
+
+static void commit_orphan(struct request *request)
+{
+    residents_commit(request);
+    let_go(request);
+}
 
 void request_advance(struct request *request)
 {
@@ -247,6 +271,8 @@ void request_advance(struct request *request)
     }
     if (request->stage == STAGE_STREAMING && !download_has_more(request))
         request_end(request);
+    else if (request->stage == STAGE_ORPHANED && has_no_jobs(request))
+        commit_orphan(request);
     else if (request->stage == STAGE_ENDED && has_no_jobs(request))
         destroy(request);
 }

@@ -35,8 +35,10 @@ struct request_input {
 
 struct request_output {
     struct wire_target target;
-    struct wire_tensor wire; /* How the reply describes it. */
-    struct region *region;   /* Owned. The target's. */
+    struct wire_tensor wire;   /* How the reply describes it. */
+    struct region *region;     /* Owned. The target's. */
+    struct name_claim *claim;  /* NULL unless it goes to a name. */
+    struct operand table_copy; /* Owned. Gets the rows if others hold the name's tensor. */
 };
 
 enum request_stage {
@@ -45,7 +47,11 @@ enum request_stage {
     STAGE_RESOLVING,
     STAGE_PLANNING,
     STAGE_RUNNING,
+    STAGE_DRAINING, /* This and the next two take no time unless it writes rows: see rows.h. */
+    STAGE_CLONING,
+    STAGE_PATCHING,  /* It has committed. */
     STAGE_STREAMING, /* It has committed and replied, and has chunks to send. */
+    STAGE_ORPHANED,  /* Its connection closed while it was patching. */
     STAGE_ENDED,     /* It is no longer in flight, and is freed after its last job. */
 };
 
@@ -64,7 +70,7 @@ struct request {
     uint64_t arrival_ns;  /* Of its last byte. */
     uint64_t planning_ns; /* When it began to wait for a plan; 0 if it did not have to. */
     uint64_t compile_ns;  /* How long it waited. */
-    uint64_t device_ns;   /* How long its last job was with the device. */
+    uint64_t device_ns;   /* How long its run was with the device. */
 
     struct arena arena;
     struct block *message_block;
@@ -84,6 +90,9 @@ struct request {
     size_t promised_bytes;
 
     struct transaction transaction;
+    bool writes_rows;
+    uint64_t patience_ends_ms; /* With the readers of the tensors that get the rows. */
+
     struct program program;
     struct program_input *program_inputs; /* Their types are known only once names resolve. */
     const struct plan *plan;
@@ -131,5 +140,5 @@ void request_advance(struct request *request);
 void request_fail(struct request *request, const fw_error *error);
 void request_expire(struct request *request);
 
-/* Ends it with no further word. */
+/* Ends it with no further word. If it is patching, it keeps its names until it has finished. */
 void request_end(struct request *request);

@@ -34,21 +34,29 @@ fw_status residents_claim(struct request *request, fw_error *error)
             claims[count++].name = request->inputs[i].wire.name;
     }
     for (size_t i = 0; i < request->output_count; i++) {
-        if (is_kept(&request->outputs[i]))
-            claims[count++] =
-                (struct name_claim){.name = request->outputs[i].target.to.name, .writes = true};
+        struct request_output *output = &request->outputs[i];
+        if (!is_kept(output))
+            continue;
+        output->claim = &claims[count++];
+        *output->claim = (struct name_claim){
+            .name = output->target.to.name, .writes = true, .edits = output->target.has_start};
+        request->writes_rows |= output->target.has_start;
     }
     transaction->claims = claims;
     transaction->claim_count = count;
     return transaction_begin(transaction, error);
 }
 
+fw_status residents_not_found(struct span name, fw_error *error)
+{
+    return error_set(error, FW_NOT_FOUND, "no resident tensor is named %s", quote(name).text);
+}
+
 static fw_status resolve(struct request_input *input, struct name_claim *claim, fw_error *error)
 {
     struct wire_tensor *wire = &input->wire;
     if (!claim->tensor)
-        return error_set(error, FW_NOT_FOUND, "no resident tensor is named %s",
-                         quote(wire->name).text);
+        return residents_not_found(wire->name, error);
     const struct tensor_type *type = tensor_type(claim->tensor);
     if (wire->has_type)
         TRY(tensor_type_expect(type, &wire->type, quote(wire->name).text, error));
@@ -70,12 +78,15 @@ fw_status residents_resolve(struct request *request, fw_error *error)
 
 void residents_commit(struct request *request)
 {
-    struct name_claim *claim = request->transaction.claims + count_reads(request);
     for (size_t i = 0; i < request->output_count; i++) {
-        if (is_kept(&request->outputs[i])) {
-            (claim++)->tensor = request->results[i].tensor;
-            request->results[i].tensor = NULL;
-        }
+        struct name_claim *claim = request->outputs[i].claim;
+        if (!claim)
+            continue;
+        if (claim->edits)
+            tensor_release(request->results[i].tensor);
+        else
+            claim->tensor = request->results[i].tensor;
+        request->results[i].tensor = NULL;
     }
     transaction_commit(&request->transaction);
 }

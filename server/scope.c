@@ -78,6 +78,15 @@ struct scope_entry *scope_enter(struct scope *scope, struct span name)
     return add(scope, name, hash);
 }
 
+struct tensor *scope_exchange(struct scope_entry *entry, struct tensor *tensor)
+{
+    struct tensor *replaced = entry->tensor;
+    tensor_count_name(replaced, -1);
+    tensor_count_name(tensor, 1);
+    entry->tensor = tensor;
+    return replaced;
+}
+
 void scope_remove(struct scope_entry *entry)
 {
     struct scope_entry **link = bucket_of(entry->scope, entry->hash);
@@ -85,7 +94,7 @@ void scope_remove(struct scope_entry *entry)
         link = &(*link)->next_in_bucket;
     *link = entry->next_in_bucket;
     entry->scope->count--;
-    tensor_release(entry->tensor);
+    tensor_release(scope_exchange(entry, NULL));
     free(entry);
 }
 

@@ -29,6 +29,10 @@ struct scope_entry *scope_enter(struct scope *scope, struct span name);
 /* The entry after `entry`, or the first after NULL. NULL after the last. */
 struct scope_entry *scope_next(const struct scope *scope, const struct scope_entry *entry);
 
+/* Gives the name this tensor, or none, and returns the one that it had. References move with them.
+ */
+struct tensor *scope_exchange(struct scope_entry *entry, struct tensor *tensor);
+
 /* The entry must have no claims. Releases its tensor. */
 void scope_remove(struct scope_entry *entry);
 

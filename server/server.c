@@ -141,7 +141,8 @@ static void clean_up(struct main_thread *self)
 
 fw_status server_run(const struct settings *settings, fw_error *error)
 {
-    struct main_thread self = {.server.store.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct main_thread self = {0};
+    store_init(&self.server.store);
     TRY(loop_check(uv_loop_init(&self.loop), error));
     self.loop.data = &self;
     const fw_status status = serve(&self, settings, error);

@@ -1,5 +1,14 @@
 #include "server/store.h"
 
+/* Of a tensor that only its editor can see: the name's and the claim's. */
+#define EDITOR_REFERENCES 2
+
+void store_init(struct store *store)
+{
+    *store = (struct store){.lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&store->editors);
+}
+
 static void post(struct transaction *transaction, const struct mailbox *sender)
 {
     struct mailbox *mailbox = transaction->mailbox;
@@ -36,10 +45,10 @@ static void settle(struct scope_entry *entry, const struct mailbox *sender)
         if (claim->granted)
             return;
         claim->granted = true;
-        if (!claim->writes) {
-            claim->tensor = entry->tensor ? tensor_retain(entry->tensor) : NULL;
+        if (entry->tensor && (!claim->writes || claim->edits))
+            claim->tensor = tensor_retain(entry->tensor);
+        if (!claim->writes)
             dequeue(claim);
-        }
         if (--claim->transaction->waiting[claim->writes] == 0)
             post(claim->transaction, sender);
     }
@@ -47,12 +56,13 @@ static void settle(struct scope_entry *entry, const struct mailbox *sender)
         scope_remove(entry);
 }
 
-static bool is_written_by(const struct scope_entry *entry, const struct transaction *transaction)
+static struct name_claim *find_write(const struct scope_entry *entry,
+                                     const struct transaction *transaction)
 {
     if (list_is_empty(&entry->claims))
-        return false;
-    const struct name_claim *last = CONTAINER_OF(entry->claims.previous, struct name_claim, link);
-    return last->transaction == transaction && last->writes;
+        return NULL;
+    struct name_claim *last = CONTAINER_OF(entry->claims.previous, struct name_claim, link);
+    return last->transaction == transaction && last->writes ? last : NULL;
 }
 
 static fw_status enqueue(struct transaction *transaction, struct name_claim *claim, fw_error *error)
@@ -63,7 +73,11 @@ static fw_status enqueue(struct transaction *transaction, struct name_claim *cla
     if (!entry)
         return error_no_memory(error);
 
-    if (is_written_by(entry, transaction))
+    struct name_claim *earlier = find_write(entry, transaction);
+    claim->first_edit = earlier ? earlier : claim;
+    if (earlier && earlier->edits && claim->edits)
+        return FW_OK;
+    if (earlier)
         return error_set(error, FW_INVALID_ARGUMENT, "two outputs go into %s",
                          quote(claim->name).text);
     claim->transaction = transaction;
@@ -80,7 +94,7 @@ static fw_status enqueue_all(struct transaction *transaction, fw_error *error)
     for (size_t i = 0; i < transaction->claim_count && status == FW_OK; i++)
         status = enqueue(transaction, &transaction->claims[i], error);
     /* Only now, so that what was granted at once is not posted. */
-    transaction->open = true;
+    transaction->open = transaction->has_begun = true;
     return status;
 }
 
@@ -134,11 +148,66 @@ bool transaction_can_commit(const struct transaction *transaction)
     return transaction_has_read(transaction) && transaction->waiting[true] == 0;
 }
 
+bool name_claim_is_shared(const struct name_claim *claim)
+{
+    return claim->edits && claim->tensor &&
+           tensor_reference_count(claim->tensor) > EDITOR_REFERENCES;
+}
+
+bool transaction_has_readers(const struct transaction *transaction)
+{
+    for (size_t i = 0; i < transaction->claim_count; i++) {
+        const struct name_claim *claim = &transaction->claims[i];
+        if (name_claim_is_shared(claim) && tensor_name_count(claim->tensor) == 1)
+            return true;
+    }
+    return false;
+}
+
+void transaction_await_readers(struct transaction *transaction)
+{
+    struct store *store = transaction->store;
+    pthread_mutex_lock(&store->lock);
+    transaction->awaits_readers = true;
+    list_append(&store->editors, &transaction->editor_link);
+    store->has_editors = true;
+    pthread_mutex_unlock(&store->lock);
+}
+
+void transaction_stop_awaiting(struct transaction *transaction)
+{
+    struct store *store = transaction->store;
+    if (!transaction->awaits_readers)
+        return;
+    pthread_mutex_lock(&store->lock);
+    transaction->awaits_readers = false;
+    list_remove(&transaction->editor_link);
+    store->has_editors = !list_is_empty(&store->editors);
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* An editor sets the flag and then counts references, and a reader does the reverse. So one of the
+ * two sees the other. */
+void transaction_note_release(const struct transaction *transaction)
+{
+    struct store *store = transaction->store;
+    if (!transaction->has_begun || !store->has_editors)
+        return;
+    pthread_mutex_lock(&store->lock);
+    for (struct list *link = store->editors.next; link != &store->editors; link = link->next) {
+        struct transaction *editor = CONTAINER_OF(link, struct transaction, editor_link);
+        if (!transaction_has_readers(editor))
+            post(editor, transaction->mailbox);
+    }
+    pthread_mutex_unlock(&store->lock);
+}
+
 /* A replaced tensor moves to the claim, to be released outside the lock. */
 static void leave_queues(struct transaction *transaction, bool commit)
 {
     if (!transaction->open)
         return;
+    transaction_stop_awaiting(transaction);
     pthread_mutex_lock(&transaction->store->lock);
     transaction->open = false;
     unpost(transaction);
@@ -147,11 +216,8 @@ static void leave_queues(struct transaction *transaction, bool commit)
         struct scope_entry *entry = claim->entry;
         if (!entry)
             continue;
-        if (commit) {
-            struct tensor *replaced = entry->tensor;
-            entry->tensor = claim->tensor;
-            claim->tensor = replaced;
-        }
+        if (commit)
+            claim->tensor = scope_exchange(entry, claim->tensor);
         dequeue(claim);
         settle(entry, transaction->mailbox);
     }

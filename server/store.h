@@ -3,7 +3,10 @@
  * Each name has a queue of claims. A transaction joins all its queues under one lock, so all
  * transactions stand in one order: their effects are as if they ran in it, and none can deadlock.
  * A read that reaches the front takes a reference and leaves. A write stays there until its
- * transaction ends, and needs its turn only to commit, so overwrites can compute side by side. */
+ * transaction ends, and needs its turn only to commit, so overwrites can compute side by side.
+ *
+ * An edit is a write that changes part of the tensor. Once it has its turn, nobody gets a new
+ * reference through its name. So as soon as the earlier ones are gone, it can work in place. */
 #pragma once
 
 #include <pthread.h>
@@ -14,15 +17,21 @@
 
 struct store {
     pthread_mutex_t lock; /* For every scope. */
+    struct list editors;  /* Transactions that wait for readers to leave. */
+    atomic_bool has_editors;
 };
 
 struct name_claim {
     struct span name;
     bool writes;
+    bool edits; /* Only with `writes`. */
 
-    /* Owned. A read gets the name's tensor here, or NULL. Before a commit a write puts the new
-     * tensor here, or NULL to drop the name. */
+    /* Owned. A read or an edit gets the name's tensor here, or NULL. At a commit a write has the
+     * new tensor here, or NULL to drop the name. */
     struct tensor *tensor;
+
+    /* A transaction's edits of one name all go through the first. Only that one gets the tensor. */
+    struct name_claim *first_edit;
 
     /* The store's. */
     struct list link;
@@ -50,9 +59,14 @@ struct transaction {
     /* The store's. */
     atomic_size_t waiting[2]; /* Reads, then writes. */
     struct list link;
+    struct list editor_link;
+    bool has_begun;
     bool open;
     bool posted;
+    bool awaits_readers;
 };
+
+void store_init(struct store *store);
 
 /* Queues the claims. Whatever it returns, follow with transaction_end. */
 fw_status transaction_begin(struct transaction *transaction, fw_error *error);
@@ -64,6 +78,21 @@ fw_status transaction_begin_all(struct transaction *transaction, struct arena *a
 /* As each of these becomes true after it has begun, the transaction is posted to its mailbox. */
 bool transaction_has_read(const struct transaction *transaction);
 bool transaction_can_commit(const struct transaction *transaction);
+
+/* The next four are for a transaction that can commit. */
+
+/* Whether this is an edit whose tensor someone else holds, and which must leave that unchanged. */
+bool name_claim_is_shared(const struct name_claim *claim);
+
+/* Whether any edit's tensor is shared only with readers, who will let go of it. */
+bool transaction_has_readers(const struct transaction *transaction);
+
+/* Between these two, it is posted when it has no more readers, and must leave its claims alone. */
+void transaction_await_readers(struct transaction *transaction);
+void transaction_stop_awaiting(struct transaction *transaction);
+
+/* Follows the release of tensors that the transaction got, even after its end. */
+void transaction_note_release(const struct transaction *transaction);
 
 /* Makes every write at once, and gives up the transaction's places. */
 void transaction_commit(struct transaction *transaction);

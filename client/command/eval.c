@@ -57,11 +57,13 @@ const struct command command_eval = {
     .summary = "Compute an expression, and print or save its outputs",
     .details = JOB_HELP
     "A TARGET is a .npy file, - for standard output, or @/name to keep it in the daemon.\n"
+    "@/name[100:] overwrites that tensor's rows from 100 on, as many as the output has.\n"
     "\n"
     "Examples:\n"
     "  fusewire eval 'sum(x * x)' x=data.npy\n"
     "  fusewire eval 'mean(x, axis=0), var(x, axis=0)' x=data.npy -o mean.npy -o var.npy\n"
     "  fusewire eval 'd = x - mean(x); d * scale' x=@/data scale=0.5 -o @/centered\n"
+    "  fusewire eval 'table[5:7] * 2' table=@/table -o '@/table[5:]'\n"
     "  fusewire eval -f softmax.py x=data.npy -o out.npy\n",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,

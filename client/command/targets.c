@@ -1,5 +1,7 @@
 #include "client/command/targets.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "client/command/json.h"
@@ -7,17 +9,39 @@
 #include "client/command/operand.h"
 #include "client/command/print.h"
 
-static fw_status parse_target(const char *word, const char **resident, fw_error *error)
+/* Any other index is refused, or it would quietly become part of a new name. */
+static fw_status parse_start(const char *word, const char *index, struct target *target,
+                             fw_error *error)
 {
-    *resident = NULL;
-    return *word == '@' ? operand_shared_name(word, resident, error) : FW_OK;
+    char *end;
+    errno = 0;
+    target->has_start = true;
+    target->start = strtoull(index, &end, 10);
+    if (!isdigit((unsigned char)*index) || errno != 0 || strcmp(end, ":]") != 0)
+        return error_set(error, FW_INVALID_ARGUMENT,
+                         "%s must give only its first row, as in @/name[100:]",
+                         quote(span_of(word)).text);
+    return FW_OK;
+}
+
+/* `name` stays empty for a file. */
+static fw_status parse_target(const char *word, struct span *name, struct target *target,
+                              fw_error *error)
+{
+    *name = span_of("");
+    if (*word != '@')
+        return FW_OK;
+    TRY(operand_shared_name(word, &name->bytes, error));
+    const char *bracket = word[strlen(word) - 1] == ']' ? strrchr(word, '[') : NULL;
+    name->size = bracket ? (size_t)(bracket - name->bytes) : strlen(name->bytes);
+    return bracket ? parse_start(word, bracket + 1, target, error) : FW_OK;
 }
 
 fw_status targets_check(const struct words *words, bool json, fw_error *error)
 {
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i];
-        TRY(parse_target(word, &(const char *){NULL}, error));
+        TRY(parse_target(word, &(struct span){0}, &(struct target){0}, error));
         if (json && strcmp(word, "-") == 0)
             return error_set(error, FW_INVALID_ARGUMENT,
                              "--json and -o - cannot share standard output");
@@ -44,25 +68,33 @@ fw_status targets_open(struct targets *targets, const struct words *words, fw_er
         return error_no_memory(error);
     for (size_t i = 0; i < words->count; i++) {
         struct target *target = &targets->items[targets->count++];
-        TRY(parse_target(words->items[i], &target->resident, error));
-        if (!target->resident)
+        struct span name;
+        TRY(parse_target(words->items[i], &name, target, error));
+        if (name.size == 0)
             TRY(open_file(targets, &target->file, words->items[i], error));
+        else if (!(target->resident = strndup(name.bytes, name.size)))
+            return error_no_memory(error);
     }
     return FW_OK;
 }
 
 void targets_free(struct targets *targets)
 {
-    for (size_t i = 0; i < targets->count; i++)
+    for (size_t i = 0; i < targets->count; i++) {
+        free(targets->items[i].resident);
         output_file_free(&targets->items[i].file);
+    }
     free(targets->items);
 }
 
 void targets_direct(const struct targets *targets, fw_request *request)
 {
     for (size_t i = 0; i < targets->count; i++) {
-        if (targets->items[i].resident)
-            fw_into_resident(request, targets->items[i].resident);
+        const struct target *target = &targets->items[i];
+        if (target->has_start)
+            fw_into_rows(request, target->resident, target->start);
+        else if (target->resident)
+            fw_into_resident(request, target->resident);
         else
             fw_into_response(request);
     }

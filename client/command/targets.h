@@ -7,7 +7,9 @@
 
 struct targets {
     struct target {
-        const char *resident; /* NULL for a file. */
+        char *resident; /* Owned. NULL for a file. */
+        bool has_start;
+        uint64_t start;
         struct output_file file;
     } * items;
     size_t count;

@@ -107,6 +107,10 @@ void fw_into_response(fw_request *request);
 void fw_into_resident(fw_request *request, const char *resident);
 void fw_into_add(fw_request *request, const char *resident);
 
+/* Or over a resident tensor's rows from `start` on, at a cost that grows with those rows only. It
+ * must have the tensor's dtype and, but for its first size, its shape. */
+void fw_into_rows(fw_request *request, const char *resident, uint64_t start);
+
 /* Or into the data of a tensor of yours, whose dtype and shape it must have. Leave the data alone
  * until the response has arrived; after a failure it is undefined. */
 void fw_into_tensor(fw_request *request, const fw_tensor *tensor);

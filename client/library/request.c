@@ -250,6 +250,13 @@ void fw_into_add(fw_request *request, const char *resident)
         add_target(request, (struct wire_target){resident_tensor(request, resident), .add = true});
 }
 
+void fw_into_rows(fw_request *request, const char *resident, uint64_t start)
+{
+    if (accepts(request, "into"))
+        add_target(request, (struct wire_target){resident_tensor(request, resident),
+                                                 .has_start = true, .start = start});
+}
+
 void fw_into_tensor(fw_request *request, const fw_tensor *tensor)
 {
     if (!accepts(request, "into"))

@@ -176,18 +176,22 @@ struct task *lane_share(struct lane *lane, size_t size_bytes, struct region **re
     return task;
 }
 
-/* Light runs go where they can join a batch. A client's other kernels follow one another on the
- * stream that it is using, and the rest goes where there is least. */
+/* Light runs go where they can join a batch. So do small clones and patches, since others wait for
+ * their tensors. A client's other kernels follow one another on the stream that it is using, and
+ * the rest goes where there is least. */
 static struct queue *choose_queue(const struct task *task)
 {
     struct queue *queues = task->lane->queues;
     if (task->work.is_light)
         return &queues[plan_cache_kernels_hash(task->work.plan) % LANE_EXPRESS_QUEUES];
 
-    const bool follows_client = task->work.copied_bytes < OVERLAPPED_BYTES;
+    const bool copies_little = task->work.copied_bytes < OVERLAPPED_BYTES;
+    if (copies_little && (task->work.is_patch || task->work.original))
+        return &queues[task->completion.client % LANE_EXPRESS_QUEUES];
+
     struct queue *emptiest = &queues[LANE_EXPRESS_QUEUES];
     for (struct queue *queue = emptiest; queue < queues + LANE_QUEUES; queue++) {
-        if (follows_client && queue->task_count > 0 &&
+        if (copies_little && queue->task_count > 0 &&
             queue->latest_client == task->completion.client)
             return queue;
         if (queue->task_count < emptiest->task_count)
@@ -243,6 +247,26 @@ struct task *lane_transfer(struct lane *lane, struct transfer transfer,
     if (!task)
         return NULL;
     work_describe_transfer(&task->work, &transfer, &task->error);
+    return submit(task);
+}
+
+struct task *lane_clone(struct lane *lane, struct tensor *original, struct operand *copy,
+                        struct completion completion)
+{
+    struct task *task = task_new(lane, completion);
+    if (!task)
+        return NULL;
+    work_describe_clone(&task->work, original, copy, &task->error);
+    return submit(task);
+}
+
+struct task *lane_patch(struct lane *lane, const struct patch *patches, size_t count,
+                        struct completion completion)
+{
+    struct task *task = task_new(lane, completion);
+    if (!task)
+        return NULL;
+    work_describe_patches(&task->work, patches, count, &task->error);
     return submit(task);
 }
 

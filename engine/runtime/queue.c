@@ -183,8 +183,12 @@ static bool send_copy(struct queue *queue, const struct work *work, size_t index
     }
     fw_error error;
     if (functions_of(queue)->copy(queue->stream, is_upload ? device : host,
-                                  is_upload ? host : device, size_bytes, &error) != FW_OK)
+                                  is_upload ? host : device, size_bytes, &error) != FW_OK) {
+        /* Half a patch cannot be undone, and nothing may go on to read it. */
+        if (work->is_patch && (index > 0 || queue->sent_bytes > 0))
+            error.status = FW_UNAVAILABLE;
         fail_batch(&queue->batch, &error);
+    }
     queue->unmarked_commands++;
     queue->unmarked_bytes += size_bytes;
     queue->sent_bytes += size_bytes;

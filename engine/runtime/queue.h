@@ -45,8 +45,8 @@ struct queue {
     size_t copied_bytes; /* By the lane's thread, since its poll began. */
 };
 
-/* The queue starts zeroed, and is closed even if this fails. An express one takes only light runs.
- */
+/* The queue starts zeroed, and is closed even if this fails. An express one takes only light runs
+ * and small copies within the device. */
 fw_status queue_open(struct queue *queue, struct engine *engine, struct waker waker,
                      bool is_express, fw_error *error);
 void queue_close(struct queue *queue);

@@ -29,6 +29,7 @@ struct engine {
 
 struct tensor {
     atomic_size_t references;
+    atomic_int names;
     struct engine *engine;
     struct tensor_type type;
     void *memory; /* NULL if it is empty. */

@@ -63,3 +63,19 @@ const struct tensor_type *tensor_type(const struct tensor *tensor)
 {
     return &tensor->type;
 }
+
+size_t tensor_reference_count(const struct tensor *tensor)
+{
+    return tensor->references;
+}
+
+void tensor_count_name(struct tensor *tensor, int change)
+{
+    if (tensor)
+        tensor->names += change;
+}
+
+size_t tensor_name_count(const struct tensor *tensor)
+{
+    return (size_t)tensor->names;
+}

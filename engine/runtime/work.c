@@ -95,17 +95,21 @@ static void bind_input(struct work *work, const struct backend *backend,
         bind_host(work, backend, operand, input->size_bytes, input);
 }
 
+static void bind_kept(struct work *work, size_t size_bytes)
+{
+    add_binding(work, (struct binding){.route = ROUTE_KEPT, .size_bytes = size_bytes}, NULL);
+    claim(work, size_bytes);
+    work->kept_bytes += padded_size(size_bytes);
+}
+
 static void bind_output(struct work *work, const struct backend *backend,
                         const struct tensor_type *type, const struct operand *operand)
 {
     const size_t size_bytes = tensor_type_bytes(type);
-    if (operand->host) {
+    if (operand->host)
         bind_host(work, backend, operand, size_bytes, NULL);
-    } else {
-        add_binding(work, (struct binding){.route = ROUTE_KEPT, .size_bytes = size_bytes}, NULL);
-        claim(work, size_bytes);
-        work->kept_bytes += padded_size(size_bytes);
-    }
+    else
+        bind_kept(work, size_bytes);
 }
 
 static fw_status bind_hidden_input(struct work *work, const struct backend *backend,
@@ -176,6 +180,42 @@ fw_status work_describe_transfer(struct work *work, const struct transfer *trans
     return FW_OK;
 }
 
+/* Device memory needs no staging, so it is sent as an upload from pinned memory is. */
+static void bind_device_copy(struct work *work, const struct tensor *from, void *to)
+{
+    const size_t size_bytes = tensor_type_bytes(&from->type);
+    const struct binding binding = {.route = size_bytes > 0 ? ROUTE_COPIED : ROUTE_NONE,
+                                    .is_pinned = true,
+                                    .host = from->memory,
+                                    .size_bytes = size_bytes};
+    add_binding(work, binding, to);
+    work->input_count++;
+    work->copied_bytes += size_bytes;
+}
+
+fw_status work_describe_clone(struct work *work, struct tensor *original, struct operand *copy,
+                              fw_error *error)
+{
+    TRY(reserve_bindings(work, 2, error));
+    work->original = tensor_retain(original);
+    work->outputs = copy;
+    bind_device_copy(work, original, NULL);
+    bind_kept(work, tensor_type_bytes(&original->type));
+    return FW_OK;
+}
+
+fw_status work_describe_patches(struct work *work, const struct patch *patches, size_t count,
+                                fw_error *error)
+{
+    TRY(reserve_bindings(work, count, error));
+    work->is_patch = true;
+    for (const struct patch *patch = patches; patch < patches + count; patch++) {
+        if (patch->from->memory)
+            bind_device_copy(work, patch->from, (char *)patch->to->memory + patch->offset_bytes);
+    }
+    return FW_OK;
+}
+
 static fw_status allocate(struct backend *backend, struct stream *stream, size_t size_bytes,
                           void **address, fw_error *error)
 {
@@ -195,11 +235,20 @@ static void place_in_room(struct work *work, size_t index, struct room *room)
     room->mirror += mapped_size(binding);
 }
 
+static fw_status place_clone(struct work *work, struct engine *engine, struct stream *stream,
+                             fw_error *error)
+{
+    struct tensor **copy = &work->bindings[work->input_count].kept;
+    TRY(tensor_create(engine, stream, &work->original->type, copy, error));
+    work->addresses[0] = (*copy)->memory;
+    return FW_OK;
+}
+
 fw_status work_place(struct work *work, struct engine *engine, struct stream *stream,
                      struct room *room, fw_error *error)
 {
     if (!work->plan)
-        return FW_OK;
+        return work->original ? place_clone(work, engine, stream, error) : FW_OK;
 
     for (size_t i = 0; i < work->binding_count; i++) {
         struct binding *binding = &work->bindings[i];
@@ -262,14 +311,15 @@ fw_status work_deliver(struct work *work, fw_error *error)
 
 void work_end(struct work *work, struct backend *backend)
 {
-    for (size_t i = 0; work->plan && i < work->binding_count; i++) {
+    for (size_t i = 0; i < work->binding_count; i++) {
         if (work->bindings[i].kept)
             tensor_destroy(work->bindings[i].kept);
-        else if (work->bindings[i].route == ROUTE_COPIED && work->addresses[i])
+        else if (work->plan && work->bindings[i].route == ROUTE_COPIED && work->addresses[i])
             backend->functions->free(backend, work->addresses[i]);
     }
     if (work->owns_workspace)
         backend->functions->free(backend, work->workspace);
+    tensor_release(work->original);
     *work = (struct work){
         .bindings = work->bindings, .addresses = work->addresses, .capacity = work->capacity};
 }

@@ -1,5 +1,6 @@
-/* What a task has the device do: copy inputs in, launch steps, copy outputs out. A transfer is the
- * same with one buffer and no steps. This part decides where each buffer lives, and owns it. */
+/* What a task has the device do: copy inputs in, launch steps, copy outputs out. Transfers, clones
+ * and patches are the same with no steps. This part decides where each buffer lives, and owns it.
+ */
 #pragma once
 
 #include "engine/runtime/runtime.h"
@@ -27,13 +28,14 @@ enum route {
 struct binding {
     enum route route;
     bool is_pinned;
-    char *host;
+    char *host; /* In a clone or a patch, the source on the device. */
     size_t size_bytes;
     struct tensor *kept;
 };
 
 struct work {
-    const struct plan *plan; /* NULL for a transfer. */
+    const struct plan *plan; /* NULL unless it is a run. */
+    struct tensor *original; /* Owned. NULL unless it is a clone. */
     struct operand *outputs;
     size_t input_count;
     size_t step_count;
@@ -52,6 +54,7 @@ struct work {
     bool owns_workspace;
     bool needs_mirror;
     bool is_light; /* A short run with no copies of its own, which may share a batch. */
+    bool is_patch;
 
     size_t mapped_bytes;
     size_t room_workspace_bytes;
@@ -60,12 +63,16 @@ struct work {
     size_t claim_bytes; /* Every buffer that is neither in the room nor an input's tensor. */
 };
 
-/* Both start from a zeroed or ended work, and allocate no device memory. */
+/* All start from a zeroed or ended work, and allocate no device memory. */
 fw_status work_describe_run(struct work *work, const struct backend *backend,
                             const struct plan *plan, const struct operand *inputs,
                             struct operand *outputs, fw_error *error);
 fw_status work_describe_transfer(struct work *work, const struct transfer *transfer,
                                  fw_error *error);
+fw_status work_describe_clone(struct work *work, struct tensor *original, struct operand *copy,
+                              fw_error *error);
+fw_status work_describe_patches(struct work *work, const struct patch *patches, size_t count,
+                                fw_error *error);
 
 /* Gives every buffer an address, and fills the mapped inputs. Even after a failure, work_end frees
  * what was allocated. */

@@ -112,12 +112,14 @@ static void an_eval_carries_each_kind_of_input_and_target(void **state)
     fw_into_response(request);
     fw_into_resident(request, "y");
     fw_into_add(request, "/z");
+    fw_into_rows(request, "/t", 0);
 
     const struct message *message = pass(*state, request, 0);
     assert_true(span_is(message->method, "eval"));
     assert_prints(member(message->body, "expr"), "\"f(x)\"");
     assert_prints(member(message->body, "into"),
-                  "[nil, {\"name\"=>\"y\"}, {\"name\"=>\"/z\", \"add\"=>true}]");
+                  "[nil, {\"name\"=>\"y\"}, {\"name\"=>\"/z\", \"add\"=>true}, "
+                  "{\"name\"=>\"/t\", \"start\"=>0}]");
     assert_prints(member(message->body, "inputs"),
                   "{\"x\"=>{\"dtype\"=>\"uint8\", \"shape\"=>[1, 3], \"data\"=>\"abc\"}, "
                   "\"r\"=>{\"name\"=>\"/kept\"}, \"i\"=>-9223372036854775808, "

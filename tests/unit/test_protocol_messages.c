@@ -149,7 +149,8 @@ static void tensors_borrow_their_data_and_check_its_size(void **state)
 static void a_name_that_is_not_utf8_is_packed_as_bin(void **state)
 {
     (void)state;
-    wire_target_pack(&out, &(struct wire_target){{CARRIER_NAME, .name = BYTES("\xff")}, true});
+    wire_target_pack(&out,
+                     &(struct wire_target){{CARRIER_NAME, .name = BYTES("\xff")}, .add = true});
     const msgpack_object *value = unpack(packed());
     assert_int_equal(value->via.map.ptr[0].val.type, MSGPACK_OBJECT_BIN);
     struct wire_target target;

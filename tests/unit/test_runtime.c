@@ -508,6 +508,43 @@ static void only_known_devices_open(void **state)
     assert_non_null(strstr(error.message, "cannot use cuda:999: "));
 }
 
+static void a_clone_takes_patches_and_leaves_its_original_alone(void **state)
+{
+    (void)state;
+    struct run run;
+    struct outcome outcome;
+    struct operand copy = {0};
+    struct tensor *original = new_vector(LARGE);
+    struct tensor *part = new_vector(SMALL);
+    run_prepare(&run, LARGE, 0);
+    upload(original, 0, run.x, BYTES(LARGE), rig_expect(&outcome, 0));
+    assert_int_equal(rig_await(&rig, &outcome), FW_OK);
+    upload(part, 0, run.x, BYTES(SMALL), rig_expect(&outcome, 0));
+    assert_int_equal(rig_await(&rig, &outcome), FW_OK);
+
+    task_cancel(lane_clone(rig.lane, original, &copy, rig_expect(&outcome, 0)));
+    assert_int_equal(rig_await(&rig, &outcome), FW_CANCELLED);
+    lane_clone(rig.lane, original, &copy, rig_expect(&outcome, 0));
+    assert_int_equal(rig_await(&rig, &outcome), FW_OK);
+    assert_int_equal(tensor_reference_count(original), 1);
+    const struct patch patch = {part, copy.tensor, BYTES(LARGE - SMALL)};
+    lane_patch(rig.lane, &patch, 1, rig_expect(&outcome, 0));
+    assert_int_equal(rig_await(&rig, &outcome), FW_OK);
+
+    download(original, 0, run.y, BYTES(LARGE), rig_expect(&outcome, 0));
+    assert_int_equal(rig_await(&rig, &outcome), FW_OK);
+    assert_memory_equal(run.y, run.x, BYTES(LARGE));
+    download(copy.tensor, 0, run.y, BYTES(LARGE), rig_expect(&outcome, 0));
+    assert_int_equal(rig_await(&rig, &outcome), FW_OK);
+    assert_memory_equal(run.y, run.x, BYTES(LARGE - SMALL));
+    assert_memory_equal(run.y + LARGE - SMALL, run.x, BYTES(SMALL));
+    tensor_release(original);
+    tensor_release(part);
+    tensor_release(copy.tensor);
+    free(run.x);
+    free(run.y);
+}
+
 static const struct engine_options limited = {.max_device_bytes = 12000000};
 
 static int open_cpu(void **state)
@@ -545,6 +582,7 @@ int main(void)
         ON_BOTH(a_reduction_can_be_repeated_on_one_stream),
         ON_BOTH(tensors_go_up_through_a_run_and_down),
         ON_BOTH(transfers_stay_inside_the_tensor),
+        ON_BOTH(a_clone_takes_patches_and_leaves_its_original_alone),
         ON_BOTH(lanes_share_plans_and_take_turns_at_memory),
         ON_BOTH(a_run_that_could_never_fit_is_refused),
         ON_BOTH(memory_held_by_tensors_is_not_waited_for),

@@ -15,7 +15,7 @@
 static struct engine *engine;
 static struct lane *lane;
 static struct scope shared_names;
-static struct store store = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct store store;
 static struct arena arena;
 static fw_error error;
 
@@ -34,6 +34,7 @@ static void count_wake(void *client)
 static int set_up(void **state)
 {
     (void)state;
+    store_init(&store);
     for (size_t i = 0; i < COUNT_OF(clients); i++) {
         clients[i].wakes = 0;
         mailbox_init(&clients[i].mailbox, count_wake, &clients[i]);
@@ -65,15 +66,17 @@ static struct transaction *make(int client)
     return transaction;
 }
 
-/* `claims` lists names with '<' in front to read them and '>' to write them, as in "<x >/y". */
+/* `claims` lists names with '<' in front to read them, '>' to write them and '~' to edit them, as
+ * in
+ * "<x >/y". */
 static struct transaction *describe(int client, const char *claims)
 {
     struct transaction *transaction = make(client);
     transaction->claims = ARENA_NEW(&arena, struct name_claim, strlen(claims));
     for (; *claims; claims += strspn(claims, " ")) {
         const size_t length = strcspn(claims, " ");
-        transaction->claims[transaction->claim_count++] =
-            (struct name_claim){.name = {claims + 1, length - 1}, .writes = *claims == '>'};
+        transaction->claims[transaction->claim_count++] = (struct name_claim){
+            .name = {claims + 1, length - 1}, .writes = *claims != '<', .edits = *claims == '~'};
         claims += length;
     }
     return transaction;
@@ -179,6 +182,64 @@ static void writing_a_name_twice_is_refused(void **state)
     assert_int_equal(clients[0].names.count, 0);
 }
 
+static void edits_of_one_name_share_a_claim_and_exclude_a_write(void **state)
+{
+    (void)state;
+    commit(begin(0, ">x"), 1);
+    struct transaction *edits = begin(0, "~x ~x");
+    assert_true(transaction_can_commit(edits));
+    assert_ptr_equal(edits->claims[1].first_edit, &edits->claims[0]);
+    assert_false(name_claim_is_shared(&edits->claims[0]));
+    transaction_end(edits);
+
+    static const char *const mixed[] = {"~x >x", ">x ~x"};
+    for (size_t i = 0; i < COUNT_OF(mixed); i++) {
+        struct transaction *transaction = describe(0, mixed[i]);
+        assert_int_equal(transaction_begin(transaction, &error), FW_INVALID_ARGUMENT);
+        transaction_end(transaction);
+    }
+}
+
+static void an_editor_is_posted_when_its_last_reader_leaves(void **state)
+{
+    (void)state;
+    commit(begin(0, ">/x"), 1);
+    struct transaction *readers[] = {begin(0, "</x"), begin(0, "</x")};
+    struct transaction *editor = begin(1, "~/x");
+    struct transaction *later = begin(0, "</x");
+    transaction_await_readers(editor);
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        assert_true(transaction_has_readers(editor));
+        assert_null(mailbox_take(&clients[1].mailbox, &store));
+        transaction_end(readers[i]);
+        transaction_note_release(readers[i]);
+    }
+    assert_ptr_equal(mailbox_take(&clients[1].mailbox, &store), editor);
+    assert_false(name_claim_is_shared(&editor->claims[0]));
+    assert_false(transaction_has_read(later));
+    transaction_commit(editor);
+    transaction_end(editor);
+    assert_false(store.has_editors);
+    expect_read(later, 1);
+}
+
+static void another_name_is_not_a_reader_to_wait_for(void **state)
+{
+    (void)state;
+    commit(begin(0, ">x"), 1);
+    struct transaction *alias = begin(0, "<x >y");
+    alias->claims[1].tensor = tensor_retain(alias->claims[0].tensor);
+    transaction_commit(alias);
+    transaction_end(alias);
+
+    struct transaction *editor = begin(0, "~x");
+    assert_true(name_claim_is_shared(&editor->claims[0]));
+    assert_false(transaction_has_readers(editor));
+    commit(begin(0, ">y"), ABSENT);
+    assert_false(name_claim_is_shared(&editor->claims[0]));
+    transaction_end(editor);
+}
+
 static void a_listing_shows_what_its_client_would_read(void **state)
 {
     (void)state;
@@ -219,6 +280,9 @@ int main(void)
         TEST(updates_from_two_threads_take_turns),
         TEST(a_transaction_that_ends_early_changes_nothing),
         TEST(writing_a_name_twice_is_refused),
+        TEST(edits_of_one_name_share_a_claim_and_exclude_a_write),
+        TEST(an_editor_is_posted_when_its_last_reader_leaves),
+        TEST(another_name_is_not_a_reader_to_wait_for),
         TEST(a_listing_shows_what_its_client_would_read),
         TEST(many_names_are_kept_and_dropped),
     };

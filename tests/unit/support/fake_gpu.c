@@ -130,7 +130,16 @@ static fw_status copy(struct stream *stream, void *to, const void *from, size_t 
     fake_gpu.blocking_calls += !find_block(to, size_bytes) || !find_block(from, size_bytes);
     if (fake_gpu.copy_status != FW_OK)
         return error_set(error, fake_gpu.copy_status, "the copy failed");
+    if (fake_gpu.copies_until_failure > 0 && --fake_gpu.copies_until_failure == 0)
+        return error_set(error, FW_INTERNAL, "the copy failed");
+    if (fake_gpu.copies_until_hold > 0 && --fake_gpu.copies_until_hold == 0)
+        fake_gpu.hold_marks = true;
     return host_stream_copy(stream, to, from, size_bytes, error);
+}
+
+static enum mark_state poll_mark(struct stream *stream, fw_error *error)
+{
+    return fake_gpu.hold_marks ? MARK_PENDING : host_stream_poll(stream, error);
 }
 
 /* A binary is its source, and so is a module. */
@@ -193,7 +202,7 @@ struct backend *fake_gpu_open(void)
         .zero = host_stream_zero,
         .launch = host_stream_launch,
         .mark = host_stream_mark,
-        .poll = host_stream_poll,
+        .poll = poll_mark,
         .compile = compile,
         .load = load,
         .unload = unload,

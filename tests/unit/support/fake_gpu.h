@@ -9,10 +9,13 @@ struct fake_gpu {
 
     atomic_bool hold_steps; /* Until released or cancelled. */
     atomic_bool hold_compiles;
+    atomic_bool hold_marks;       /* All work seems not to have ended. */
+    atomic_int copies_until_hold; /* 1 has the next copy set `hold_marks`. */
     atomic_bool fail_compiles;
     atomic_int loads_to_fail;
     atomic_int allocations_until_failure; /* 1 fails the next, and 0 none. */
     atomic_int pieces_until_failure;      /* Likewise. */
+    atomic_int copies_until_failure;      /* Likewise. */
     _Atomic fw_status copy_status;
     _Atomic fw_status step_status;
 
