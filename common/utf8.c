@@ -30,3 +30,9 @@ bool utf8_is_valid(struct span text)
     }
     return true;
 }
+
+size_t utf8_mark_bytes(const char *string)
+{
+    const size_t size_bytes = strlen(UTF8_BYTE_ORDER_MARK);
+    return strncmp(string, UTF8_BYTE_ORDER_MARK, size_bytes) == 0 ? size_bytes : 0;
+}

@@ -9,9 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/lines.h"
+
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
 #define SPACES " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define DIGEST_PREFIX "sha256:"
 #define TOKEN_PREFIX "fw_"
 
@@ -46,8 +47,10 @@ static bool read_digest(const char *word, unsigned char *digest)
 }
 
 /* An error never quotes the line, where someone may have pasted a token. */
-static fw_status read_line(struct accounts *accounts, char *line, fw_error *error)
+static fw_status read_line(void *context, char *line, size_t size_bytes, fw_error *error)
 {
+    (void)size_bytes;
+    struct accounts *accounts = context;
     char *rest;
     line[strcspn(line, "#")] = '\0';
     const char *name = strtok_r(line, SPACES, &rest);
@@ -77,17 +80,8 @@ static fw_status read_file(struct accounts *accounts, FILE *file, fw_error *erro
     if (about.st_mode & S_IWOTH)
         return error_set(error, FW_INVALID_ARGUMENT, "anyone may write to it; chmod it to 600");
 
-    char *line = NULL;
-    size_t capacity = 0;
-    fw_status status = FW_OK;
-    for (size_t number = 1; status == FW_OK && getline(&line, &capacity, file) >= 0; number++) {
-        const size_t mark_bytes = strlen(BYTE_ORDER_MARK);
-        const bool is_marked = strncmp(line, BYTE_ORDER_MARK, mark_bytes) == 0;
-        if (read_line(accounts, line + (is_marked ? mark_bytes : 0), error) != FW_OK)
-            status = error_prefix(error, "line %zu: ", number);
-    }
-    free(line);
-    return status == FW_OK && ferror(file) ? system_error(error) : status;
+    TRY(lines_read(file, read_line, accounts, error));
+    return ferror(file) ? system_error(error) : FW_OK;
 }
 
 static fw_status finish(FILE *file, const char *path, fw_status status, fw_error *error)

@@ -6,6 +6,7 @@
 
 #include "client/command/array.h"
 #include "client/command/element.h"
+#include "common/utf8.h"
 
 /* NumPy's defaults. */
 #define LINE_WIDTH 75
@@ -16,7 +17,6 @@
 #define CONTEXT_CHARACTERS 60
 
 /* The daemon does not count it as a column. */
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct table {
     FILE *out;
@@ -186,8 +186,7 @@ static const char *skip_characters(const char *text, const char *end, long count
 
 static const char *find_line(const char *text, long line)
 {
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    text += utf8_mark_bytes(text);
     for (; line > 1; line--) {
         text += strcspn(text, "\r\n");
         if (!*text)

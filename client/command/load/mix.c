@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "client/command/input_file.h"
+#include "common/lines.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_WEIGHT 1e9
 
 static fw_status add_entry(struct mix *mix, struct mix_entry **entry, fw_error *error)
@@ -70,17 +70,14 @@ static fw_status read_entry(struct mix *mix, json_t *object, fw_error *error)
     return entry->words ? build_job(entry, error) : error_no_memory(error);
 }
 
-static fw_status read_line(struct mix *mix, struct span line, fw_error *error)
+static fw_status read_line(void *mix, char *line, size_t size_bytes, fw_error *error)
 {
-    const size_t mark_bytes = strlen(BYTE_ORDER_MARK);
-    if (strncmp(line.bytes, BYTE_ORDER_MARK, mark_bytes) == 0)
-        line = (struct span){line.bytes + mark_bytes, line.size - mark_bytes};
-    const size_t indent = strspn(line.bytes, " \t\r\n");
-    if (indent == line.size || line.bytes[indent] == '#')
+    const size_t indent = strspn(line, " \t\r\n");
+    if (indent == size_bytes || line[indent] == '#')
         return FW_OK;
 
     json_error_t fault;
-    json_t *object = json_loadb(line.bytes, line.size, JSON_REJECT_DUPLICATES, &fault);
+    json_t *object = json_loadb(line, size_bytes, JSON_REJECT_DUPLICATES, &fault);
     if (!object)
         return error_set(error, FW_INVALID_ARGUMENT,
                          "expected one JSON object in UTF-8 on each line: %s", fault.text);
@@ -92,17 +89,7 @@ static fw_status read_line(struct mix *mix, struct span line, fw_error *error)
 static fw_status read_lines(FILE *file, void *context, fw_error *error)
 {
     struct mix *mix = context;
-    char *line = NULL;
-    size_t capacity = 0;
-    fw_status status = FW_OK;
-    ssize_t size;
-    for (size_t number = 1; status == FW_OK && (size = getline(&line, &capacity, file)) >= 0;
-         number++) {
-        if (read_line(mix, (struct span){line, (size_t)size}, error) != FW_OK)
-            status = error_prefix(error, "line %zu: ", number);
-    }
-    free(line);
-    TRY(status);
+    TRY(lines_read(file, read_line, mix, error));
     if (ferror(file))
         return input_file_failure(error);
     return mix->count > 0 ? FW_OK : error_set(error, FW_INVALID_ARGUMENT, "it has no expressions");

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "common/utf8.h"
+
 #define NOT_A_DIGIT 36
 
 /* -1 past the end. */
@@ -218,7 +219,7 @@ static fw_status read_symbol(struct tokenizer *tokenizer, fw_error *error)
 struct tokenizer tokenizer_start(struct span text, struct arena *arena)
 {
     struct tokenizer tokenizer = {text.bytes, text.bytes + text.size, .arena = arena};
-    skip(&tokenizer, BYTE_ORDER_MARK);
+    skip(&tokenizer, UTF8_BYTE_ORDER_MARK);
     tokenizer.last = (struct mark){{tokenizer.next, 0}, {1, 1}};
     return tokenizer;
 }
