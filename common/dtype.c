@@ -96,11 +96,14 @@ void shape_strides(const int64_t *sizes, int64_t rank, int64_t *strides)
         strides[i] = stride;
 }
 
-fw_status tensor_type_expect(const struct tensor_type *actual, const struct tensor_type *expected,
-                             const char *what, fw_error *error)
+bool tensor_type_equal(const struct tensor_type *a, const struct tensor_type *b)
 {
-    if (actual->dtype == expected->dtype && shape_equal(&actual->shape, &expected->shape))
-        return FW_OK;
+    return a->dtype == b->dtype && shape_equal(&a->shape, &b->shape);
+}
+
+fw_status tensor_type_mismatch(const struct tensor_type *actual, const struct tensor_type *expected,
+                               const char *what, fw_error *error)
+{
     return error_set(error, FW_INVALID_ARGUMENT, "%s is %s of shape %s, not %s of shape %s", what,
                      fw_dtype_name(actual->dtype), shape_print(&actual->shape).text,
                      fw_dtype_name(expected->dtype), shape_print(&expected->shape).text);

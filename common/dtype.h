@@ -42,9 +42,11 @@ void shape_strides(const int64_t *sizes, int64_t rank, int64_t *strides);
 int64_t shape_count(const struct shape *shape);
 size_t tensor_type_bytes(const struct tensor_type *type);
 
-/* Unless the two are equal, fails with "WHAT is ..., not ...". */
-fw_status tensor_type_expect(const struct tensor_type *actual, const struct tensor_type *expected,
-                             const char *what, fw_error *error);
+bool tensor_type_equal(const struct tensor_type *a, const struct tensor_type *b);
+
+/* Fails with "WHAT is ..., not ...". */
+fw_status tensor_type_mismatch(const struct tensor_type *actual, const struct tensor_type *expected,
+                               const char *what, fw_error *error);
 
 struct shape_text {
     char text[FW_MAX_RANK * sizeof "-9223372036854775808, " + sizeof "()"];

@@ -58,8 +58,8 @@ static fw_status resolve(struct request_input *input, struct name_claim *claim, 
     if (!claim->tensor)
         return residents_not_found(wire->name, error);
     const struct tensor_type *type = tensor_type(claim->tensor);
-    if (wire->has_type)
-        TRY(tensor_type_expect(type, &wire->type, quote(wire->name).text, error));
+    if (wire->has_type && !tensor_type_equal(type, &wire->type))
+        return tensor_type_mismatch(type, &wire->type, quote(wire->name).text, error);
     wire->type = *type;
     input->tensor = claim->tensor;
     claim->tensor = NULL;

@@ -192,10 +192,11 @@ static fw_status describe_outputs(struct request *request, fw_error *error)
     for (size_t i = 0; i < count; i++) {
         struct request_output *output = &request->outputs[i];
         output->wire.type = request->plan->outputs[i];
-        if (output->target.to.has_type &&
-            tensor_type_expect(&output->wire.type, &output->target.to.type, "the output", error) !=
-                FW_OK)
+        const struct wire_tensor *to = &output->target.to;
+        if (to->has_type && !tensor_type_equal(&output->wire.type, &to->type)) {
+            tensor_type_mismatch(&output->wire.type, &to->type, "the output", error);
             return error_prefix(error, "into[%zu]: ", i);
+        }
     }
     return FW_OK;
 }
