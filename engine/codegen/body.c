@@ -190,6 +190,7 @@ void emit_body(struct emitter *e)
         LINE("Threads::open();");
     emit_prefetches(e);
     emit_position(e);
+    emit_checks(e);
     emit_stages(e);
     emit_head(e);
     for (int pass = 0; pass < e->kernel->pass_count; pass++) {

@@ -105,6 +105,11 @@ const char *step_place(struct emitter *e, const char *u);
 const char *step_distance(const struct emitter *e);
 const char *kept_lane_step(const struct emitter *e);
 
+/* The element at hand among those that a thread has of one row in a tile, and how many those are.
+ */
+const char *slot_text(const struct emitter *e);
+const char *slot_count_text(const struct emitter *e);
+
 /* Declares the coordinates of a space from the flat position. */
 void emit_coordinates(struct emitter *e, const struct space *space);
 const char *index_text(struct emitter *e, const struct index *index);
@@ -120,6 +125,9 @@ bool differs_by_lane(const struct emitter *e, const struct value *value);
 
 const char *variable_text(struct emitter *e, int id);
 const char *value_text(struct emitter *e, int id);
+
+/* Declares each check, before any value. */
+void emit_checks(struct emitter *e);
 
 /* Declares the array that a value lives in, if it is one that outlasts its block. */
 void emit_declaration(struct emitter *e, int id);

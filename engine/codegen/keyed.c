@@ -25,12 +25,28 @@ static int number(const struct emitter *e, const struct store *store)
     return (int)(store - e->kernel->stores);
 }
 
+static fw_dtype term_dtype(const struct emitter *e, const struct store *store)
+{
+    return e->kernel->values[store->value].dtype;
+}
+
 static const char *fold_text(struct emitter *e, const struct store *store)
 {
-    const char *term = fw_dtype_name(e->kernel->values[store->value].dtype);
+    const fw_dtype dtype = term_dtype(e, store);
     if (store->fold == OP_MAXIMUM)
-        return TEXT("KeyedMaximum<%s>", term);
-    return TEXT("KeyedSum<%s, %d, %d>", term, store->digits.lowest, store->digits.count);
+        return TEXT("KeyedMaximum<%s>", fw_dtype_name(dtype));
+    if (dtype_kind(dtype) == KIND_FLOAT)
+        return TEXT("KeyedDigits<%s>", fw_dtype_name(dtype));
+    return dtype == FW_BOOL ? "KeyedCount" : "KeyedIntegers";
+}
+
+static const char *tally_type(struct emitter *e, const struct store *store)
+{
+    const int n = number(e, store);
+    if (!schedule_keeps_terms(e->kernel, store))
+        return TEXT("Tally<Threads, Fold%d, Index, Cells%d>", n, n);
+    return TEXT("TallyOfSums<Threads, Fold%d, Index, Cells%d, %s, %s>", n, n,
+                fw_dtype_name(term_dtype(e, store)), slot_count_text(e));
 }
 
 void emit_tally_begin(struct emitter *e, const struct store *store)
@@ -41,7 +57,7 @@ void emit_tally_begin(struct emitter *e, const struct store *store)
     const struct cells *cells = &e->schedule->cells[n];
     LINE("using Fold%d = %s;", n, fold_text(e, store));
     if (cells->window > 0)
-        LINE("using Cells%d = CellsForAll<Threads, Fold%d, %d, %d>;", n, n, cells->window,
+        LINE("using Cells%d = CellsForAll<Threads, Fold%d, Index, %d, %d>;", n, n, cells->window,
              cells->columns);
     else
         LINE("using Cells%d = CellsForSome<Threads, Fold%d, Index, %d>;", n, n, cells->count);
@@ -51,7 +67,7 @@ void emit_tally_begin(struct emitter *e, const struct store *store)
                                                   : writer_index(&e->out, TEXT("entry_stride%d", n),
                                                                  store->entry_stride);
     const char *keys = writer_index(&e->out, TEXT("keys%d", n), store->key_count);
-    LINE("Tally<Threads, Fold%d, Index, Cells%d> tally%d({args.%s, %s, %s, %s}, %s);", n, n, n,
+    LINE("%s tally%d({args.%s, %s, %s, %s}, %s);", tally_type(e, store), n,
          kernel_buffer_name(e->kernel, store->buffer).text, first, stride, keys,
          n == 0 ? "0" : writer_index(&e->out, TEXT("first_word%d", n), cells->first_word));
 }
@@ -59,9 +75,9 @@ void emit_tally_begin(struct emitter *e, const struct store *store)
 void emit_tally_term(struct emitter *e, const struct store *store)
 {
     const int *args = e->kernel->values[store->value].args;
-    emit_if(e, element_exists(e),
-            TEXT("tally%d.add(%s, %s);", number(e, store), value_text(e, args[0]),
-                 value_text(e, args[1])));
+    const char *exists = element_exists(e);
+    LINE("tally%d.add(%s, %s, %s, %s);", number(e, store), slot_text(e), value_text(e, args[0]),
+         value_text(e, args[1]), exists ? exists : "true");
 }
 
 void emit_tally_end_of_tile(struct emitter *e, const struct store *store)

@@ -179,6 +179,9 @@ void emit_position(struct emitter *e)
     else if (schedule->layout != LANES_INTERLEAVED && has_lanes(e, kept))
         team = "Threads::team() * LANES";
     const char *place = TEXT("block * KEPT_TILE + %s", team);
+    if (schedule->is_stacked)
+        place = TEXT("stacked_place<TEAMS>(block, %s) * ROWS",
+                     writer_divisor(&e->out, "stacks", schedule_stacks_across(schedule)));
     if (schedule->stage_count > 0)
         LINE("const auto tile_rows = %s.limited_to(KEPT_TILE);", rows_text(e, "block * KEPT_TILE"));
     LINE("const auto rows = %s;", rows_text(e, place));
@@ -248,6 +251,16 @@ const char *step_place(struct emitter *e, const char *u)
 const char *step_distance(const struct emitter *e)
 {
     return kernel_has(e->kernel, VALUE_SCAN) ? "Scanner::IN_WARP" : "MEMBERS";
+}
+
+const char *slot_text(const struct emitter *e)
+{
+    return schedule_row_lanes(e->schedule) > 1 ? "u * LANES + lane" : "u";
+}
+
+const char *slot_count_text(const struct emitter *e)
+{
+    return schedule_row_lanes(e->schedule) > 1 ? "STEPS * LANES" : "STEPS";
 }
 
 /* Declares `row` for a place in the row, which counts any padding too. */

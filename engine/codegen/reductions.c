@@ -102,7 +102,7 @@ static const char *reducer_type(struct emitter *e, const struct value *value)
 {
     const fw_dtype dtype = e->kernel->values[value->args[0]].dtype;
     const char *type = fw_dtype_name(value->kind == VALUE_SCAN ? dtype : total_dtype(e, dtype));
-    const char *slots = schedule_row_lanes(e->schedule) > 1 ? "STEPS * LANES" : "STEPS";
+    const char *slots = slot_count_text(e);
     if (value->kind == VALUE_ARG_REDUCE)
         return TEXT("Arg%s<%s, Index>", fold_type(value->op), dtype == FW_BOOL ? "int32" : type);
     if (value->kind == VALUE_CENTERED_SUM)
@@ -110,6 +110,9 @@ static const char *reducer_type(struct emitter *e, const struct value *value)
                                    : TEXT("Comoment<%s, %s, %d>", type, slots, value->arg_count);
     if (has_tiles(e, value) && !is_float_sum(value))
         return TEXT("SumOfSmall<%s>", type);
+    if (is_compensated(e, value) && kernel_is_paired(e->kernel, value) &&
+        domain_points(&e->kernel->domain, value->reduced) <= SCHEDULE_PLAIN_PAIRS)
+        return TEXT("SumOfTiles<%s>", type);
     const bool is_running_sum = value->kind == VALUE_SCAN && value->op == OP_ADD;
     const char *plain = TEXT("%s<%s>", is_running_sum ? "RunningSum" : fold_type(value->op), type);
     return is_compensated(e, value) ? TEXT("Compensated<%s>", plain) : plain;
@@ -154,8 +157,7 @@ static const char *term_statement(struct emitter *e, int id)
         return TEXT(positions_rise(e, value) ? "%s.add_next(%s, %s);" : "%s.add({%s, %s});",
                     reducer, term, index_text(e, value->index));
     if (value->kind == VALUE_CENTERED_SUM)
-        return TEXT("%s.add(%s, %s%s);", reducer,
-                    schedule_row_lanes(e->schedule) > 1 ? "u * LANES + lane" : "u", term,
+        return TEXT("%s.add(%s, %s%s);", reducer, slot_text(e), term,
                     value->arg_count > 1 ? TEXT(", %s", value_text(e, value->args[1])) : "");
     if (is_dot_product(e, value)) {
         const int *factors = e->kernel->values[value->args[0]].args;

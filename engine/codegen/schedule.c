@@ -134,6 +134,7 @@ static void print_techniques(const struct schedule *schedule, const struct kerne
         {kernel_tallies(kernel), "tallied"},
         {kernel_tallies(kernel) && schedule->cells[kernel->store_count - 1].window == 0,
          "in device memory"},
+        {schedule->is_stacked, "stacked"},
         {kernel->is_transposed, "tiled"},
         {kernel->paired_axes != 0, "pairwise"},
         {schedule->stage_count > 0, "staged"},

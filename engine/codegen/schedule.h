@@ -17,6 +17,9 @@
 /* Up to this length, the loop over a paired axis is written out in full. */
 #define SCHEDULE_UNROLLED_PAIRS 8
 
+/* Up to this one, the sums of its tiles are added without compensation. */
+#define SCHEDULE_PLAIN_PAIRS 256
+
 /* An access that goes through shared memory, because threads want it in another order.
  */
 struct stage {
@@ -79,6 +82,7 @@ struct schedule {
     bool fills_tile;   /* The row is exactly one tile long, so no step needs a guard. */
     bool may_split;    /* Several blocks may share a row. */
     bool splits_are_adjacent; /* They follow each other in the grid, as their data does. */
+    bool is_stacked;          /* Each warp of a block has the same columns, in another bundle. */
     bool is_wide;             /* Indexes take 64 bits. */
     int state_words;          /* Of the largest reducer along the row. */
 
@@ -128,6 +132,12 @@ static inline int schedule_row_tile(const struct schedule *schedule)
     return schedule->members * schedule->unroll * schedule_row_lanes(schedule);
 }
 
+/* How many stacked blocks lie side by side. */
+static inline int64_t schedule_stacks_across(const struct schedule *schedule)
+{
+    return schedule->bundle_room / WARP_THREADS / schedule->lanes;
+}
+
 /* The row's length, with any padding. */
 static inline int64_t schedule_row_places(const struct schedule *schedule,
                                           const struct kernel *kernel)
@@ -167,7 +177,10 @@ int64_t schedule_sorted_run(const struct device_limits *limits);
 int sorts_widest_bytes(const struct kernel *kernel);
 
 /* How many words of shared memory a block has for the cells of tallies. */
-int64_t schedule_table_cells(const struct device_limits *limits);
+int64_t schedule_table_words(const struct device_limits *limits);
+
+/* Whether a tally keeps the terms of a tile, to add them first if all have one key. */
+bool schedule_keeps_terms(const struct kernel *kernel, const struct store *store);
 
 /* Whether one kernel can take the tallies of both, with none the slower for it. */
 bool schedule_tallies_together(const struct kernel *a, const struct kernel *b,

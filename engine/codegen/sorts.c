@@ -8,6 +8,9 @@
 #define USUAL_KEYS 16
 #define MOST_KEY_BYTES 128
 
+/* Where the device has threads to spare, more of them with less to do end sooner. */
+#define FEWEST_KEYS 4
+
 int64_t schedule_sorted_run(const struct device_limits *limits)
 {
     return (int64_t)USUAL_KEYS * MIN(SORT_THREADS, limits->block_threads);
@@ -22,20 +25,32 @@ int sorts_widest_bytes(const struct kernel *kernel)
     return (int)widest;
 }
 
+static int choose_keys(const struct survey *survey, int tile)
+{
+    const struct kernel *kernel = survey->kernel;
+    const struct device_limits *limits = survey->limits;
+    const double all = (double)kernel->kept.points * (double)kernel->row.points;
+    if (all <= (double)limits->processors * SORT_THREADS * FEWEST_KEYS)
+        return MAX(FEWEST_KEYS, tile / limits->block_threads);
+    const int most = MOST_KEY_BYTES / sorts_widest_bytes(kernel);
+    return tile <= most * WARP_THREADS ? most : USUAL_KEYS;
+}
+
 void sorts_form(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
     const int64_t longest = schedule_sorted_run(survey->limits);
     const int threads = (int)(longest / USUAL_KEYS);
     const int tile = (int)MIN(power_of_two_above(kernel->row.points), longest);
-    const int most_keys = MOST_KEY_BYTES / sorts_widest_bytes(kernel);
-    const int keys = MIN(tile, tile <= most_keys * WARP_THREADS ? most_keys : USUAL_KEYS);
+    const int keys = MIN(tile, choose_keys(survey, tile));
     schedule->members = tile / keys;
-    schedule->teams = threads / schedule->members;
+    schedule->teams = MAX(threads / schedule->members, 1);
     schedule->unroll = keys;
     schedule->is_columns &= schedule->teams > 1;
 
-    if (schedule->members == 1 && survey->has_short_runs) {
+    if (schedule->members == 1 && kernel->window_step > 0) {
+        tiles_stack(schedule, kernel);
+    } else if (schedule->members == 1 && survey->has_short_runs) {
         struct schedule staged = *schedule;
         staged.is_columns = true;
         if (stages_choose_spans(&staged, survey))
@@ -43,6 +58,8 @@ void sorts_form(struct schedule *schedule, const struct survey *survey)
     }
     if (schedule->is_columns)
         return;
-    vectors_choose(schedule, survey);
-    schedule->unroll = MAX(keys / schedule->lanes, 1);
+    struct survey narrowed = *survey;
+    narrowed.most_lanes = keys;
+    vectors_choose(schedule, &narrowed);
+    schedule->unroll = keys / schedule->lanes;
 }

@@ -151,6 +151,7 @@ struct survey survey_take(const struct kernel *kernel, const struct device_limit
         .limits = limits,
         .block_threads =
             MIN(is_chain ? CHAIN_BLOCK_THREADS : USUAL_BLOCK_THREADS, limits->block_threads),
+        .most_lanes = PLAN_BUFFER_ALIGNMENT,
         .element_cost = kernel->store_count,
         .leading_bytes = (int64_t)fw_dtype_size(kernel_leading_access(kernel).buffer->dtype),
         .state_words = 1,

@@ -20,6 +20,7 @@ struct survey {
     const struct kernel *kernel;
     const struct device_limits *limits;
     int block_threads;
+    int most_lanes;
     int64_t element_cost;
     int64_t leading_bytes; /* In the access that matters most. */
     int64_t element_bytes; /* Loaded from tensors as large as the domain. */
@@ -55,6 +56,10 @@ int vectors_most(const struct schedule *schedule, const struct survey *survey);
 
 /* Sets all of the schedule that describes one block. */
 void tiles_choose(struct schedule *schedule, const struct survey *survey);
+
+/* Stacks a settled tile with a thread for each column, if that keeps more of their windows in a
+ * processor's cache. */
+void tiles_stack(struct schedule *schedule, const struct kernel *kernel);
 
 /* The same for a kernel that sorts, and for one that tallies. The latter also splits its rows. */
 void sorts_form(struct schedule *schedule, const struct survey *survey);

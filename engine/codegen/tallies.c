@@ -2,7 +2,8 @@
  * large and few, and go along their rows for as long as they can. */
 #include "engine/codegen/survey.h"
 
-#define TAG_WORDS 8
+/* Before the cells of a sum of floats. */
+#define HEADER_WORDS 96
 
 /* Shared memory comes out of the cache that loads pass through, so spare copies leave this much. */
 #define SPARE_SHARE 2
@@ -20,28 +21,39 @@
 /* Blocks that do not fit the device evenly come in at least this many waves. */
 #define WAVES 4
 
-int64_t schedule_table_cells(const struct device_limits *limits)
+/* Terms and keys that a thread keeps take registers. */
+#define MOST_KEPT_BYTES 96
+#define MOST_UNROLL 16
+
+/* Cells that count do not carry. */
+#define MOST_ELEMENTS_PER_BLOCK (INT64_C(1) << 31)
+
+int64_t schedule_table_words(const struct device_limits *limits)
 {
-    return limits->shared_bytes / WORD_BYTES - KERNEL_MOST_TALLIES * TAG_WORDS;
+    return limits->shared_bytes / WORD_BYTES - KERNEL_MOST_TALLIES * (HEADER_WORDS + 1);
 }
 
-static int cell_words(const struct kernel *kernel, const struct store *store)
+bool schedule_keeps_terms(const struct kernel *kernel, const struct store *store)
 {
-    const fw_dtype dtype = kernel->buffers[store->buffer].dtype;
-    return store->fold == OP_ADD ? 1 : (int)fw_dtype_size(dtype) / WORD_BYTES;
+    return store->fold == OP_ADD && kernel->values[store->value].dtype != FW_BOOL;
 }
 
-/* A float has two digits, or three, and the terms' sizes vary by one more at least. */
-static int window_of(const struct kernel *kernel, const struct store *store, int slack)
+static bool has_digits(const struct kernel *kernel, const struct store *store)
 {
-    const fw_dtype dtype = kernel->values[store->value].dtype;
-    return MIN(store->digits.count, (dtype == FW_FLOAT32 ? 3 : 4) + slack);
+    return tally_entries(kernel->values[store->value].dtype) > 1;
+}
+
+/* With `slack`, floats have room for that many more digits. */
+static int key_words(const struct kernel *kernel, const struct store *store, int slack)
+{
+    return tally_words(store->fold, kernel->values[store->value].dtype) +
+           (has_digits(kernel, store) ? slack : 0);
 }
 
 /* For one column of cells. */
 static double words_of(const struct kernel *kernel, const struct store *store, int slack)
 {
-    return (double)store->key_count * window_of(kernel, store, slack) * cell_words(kernel, store);
+    return (double)store->key_count * key_words(kernel, store, slack);
 }
 
 static double all_words(const struct kernel *kernel, int slack)
@@ -56,7 +68,7 @@ bool schedule_tallies_together(const struct kernel *a, const struct kernel *b,
                                const struct device_limits *limits)
 {
     const double rows = domain_points(&a->domain, domain_axes(&a->domain, AXIS_KEPT));
-    const double room = (double)schedule_table_cells(limits) / MIN(rows, FEWEST_TEAMS);
+    const double room = (double)schedule_table_words(limits) / MIN(rows, FEWEST_TEAMS);
     return a->store_count + b->store_count <= KERNEL_MOST_TALLIES &&
            (all_words(a, 0) + all_words(b, 0) <= room ||
             MIN(all_words(a, 0), all_words(b, 0)) > room);
@@ -82,10 +94,11 @@ static void give_all_keys_cells(struct schedule *schedule, const struct kernel *
     for (int i = 0; i < kernel->store_count; i++) {
         const struct store *store = &kernel->stores[i];
         struct cells *cells = &schedule->cells[i];
-        *cells = (struct cells){.window = window_of(kernel, store, slack),
+        *cells = (struct cells){.window =
+                                    has_digits(kernel, store) ? key_words(kernel, store, slack) : 1,
                                 .columns = copies * schedule->teams,
                                 .first_word = schedule->shared_bytes / WORD_BYTES};
-        const int words = TAG_WORDS + (int)words_of(kernel, store, slack) * cells->columns;
+        const int words = HEADER_WORDS + (int)words_of(kernel, store, slack) * cells->columns;
         schedule->shared_bytes += ROUND_UP(words, 2) * WORD_BYTES;
     }
 }
@@ -102,24 +115,47 @@ static void give_some_keys_cells(struct schedule *schedule, const struct kernel 
     }
 }
 
+/* Blocks that all have one slab of a large table keep it in the cache, so those take turns. */
 static void split_among_processors(struct schedule *schedule, const struct survey *survey,
-                                   int resident)
+                                   int resident, bool takes_turns)
 {
+    const struct kernel *kernel = survey->kernel;
     const int64_t at_once = (int64_t)survey->limits->processors * resident;
-    const int64_t blocks = teams_tiles_along_kept(schedule, survey->kernel);
-    const int64_t wanted = blocks * WAVES * WAVES <= at_once ? at_once : WAVES * at_once;
-    const int64_t tiles = teams_tiles_along_row(schedule, survey->kernel);
+    const int64_t blocks = teams_tiles_along_kept(schedule, kernel);
+    const int64_t wanted = blocks * WAVES * 2 <= at_once ? at_once : WAVES * at_once;
+    const int64_t tiles = teams_tiles_along_row(schedule, kernel);
     schedule->may_split = true;
-    schedule->splits = MAX(MIN(wanted / blocks, tiles), 1);
+    schedule->splits_are_adjacent = takes_turns;
+    schedule->splits = MAX(MIN(takes_turns ? at_once : wanted / blocks, tiles),
+                           DIVIDE_UP(kernel->row.points, MOST_ELEMENTS_PER_BLOCK));
+}
+
+/* For each thread and tile. */
+static int choose_elements(const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    int64_t kept_bytes = 0;
+    for (int i = 0; i < kernel->store_count; i++) {
+        const struct store *store = &kernel->stores[i];
+        if (schedule_keeps_terms(kernel, store))
+            kept_bytes +=
+                WORD_BYTES + MAX(tally_term_bytes(kernel->values[store->value].dtype), WORD_BYTES);
+    }
+    const int64_t for_registers =
+        MIN(BYTES_IN_FLIGHT / survey->fetched_bytes, MOST_KEPT_BYTES / MAX(kept_bytes, 1));
+    return fit(MIN(for_registers, 2 * MOST_TILE_COST / survey->element_cost), 1,
+               DIGITS_LONGEST_RUN);
 }
 
 void tallies_form(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
     const struct device_limits *limits = survey->limits;
-    double room = (double)schedule_table_cells(limits) - kernel->store_count;
+    double room = (double)schedule_table_words(limits);
+    struct survey narrowed = *survey;
+    narrowed.most_lanes = choose_elements(survey);
     if (!schedule->is_columns)
-        vectors_choose(schedule, survey);
+        vectors_choose(schedule, &narrowed);
     schedule->teams = schedule->is_columns ? choose_teams(survey, room) : 1;
     const double words = all_words(kernel, 0) * schedule->teams;
 
@@ -130,10 +166,9 @@ void tallies_form(struct schedule *schedule, const struct survey *survey)
     room /= resident;
     schedule->members = limits->block_threads / resident / schedule->teams;
     schedule->fewest_resident = resident;
-    const int64_t elements =
-        MIN(MIN(BYTES_IN_FLIGHT / survey->fresh_bytes, 2 * MOST_TILE_COST / survey->element_cost),
-            1 << DIGIT_RUN_BITS);
-    schedule->unroll = fit(elements / schedule->lanes, 1, FEWEST_ELEMENTS / 2);
-    split_among_processors(schedule, survey, resident);
+    schedule->unroll = MIN(narrowed.most_lanes / schedule->lanes, MOST_UNROLL);
+    const bool has_slabs =
+        words > room && !schedule->is_columns && kernel->kept.points <= limits->processors;
+    split_among_processors(schedule, survey, resident, has_slabs);
     (words <= room ? give_all_keys_cells : give_some_keys_cells)(schedule, kernel, room);
 }

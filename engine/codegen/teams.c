@@ -52,6 +52,9 @@ int64_t teams_row_vectors(const struct schedule *schedule, const struct kernel *
 
 int64_t teams_tiles_along_kept(const struct schedule *schedule, const struct kernel *kernel)
 {
+    if (schedule->is_stacked)
+        return DIVIDE_UP(kernel->kept.points / schedule->bundle, schedule->teams / WARP_THREADS) *
+               schedule_stacks_across(schedule);
     return DIVIDE_UP(kept_vectors(schedule, kernel), schedule->teams);
 }
 

@@ -32,12 +32,12 @@
 #define MOST_PAIRED_POINTS 256
 
 /* By the length of the vectors. The sum of a very short pair ends before the next begins, and that
- * of a long one keeps three registers. */
+ * of a long one keeps two registers, or three. */
 static const struct pair_tile {
     int pairs; /* For each thread, if a pair's totals take one word. */
     int teams;
     int threads;
-} pair_tiles[] = {{64, 64, 128}, {32, 32, 256}, {16, 16, 256}};
+} pair_tiles[] = {{64, 64, 128}, {32, 32, 256}, {32, 16, 256}, {16, 16, 256}};
 
 /* Where a thread would have little to load of its one short column, it takes several. */
 static void add_lanes(struct schedule *schedule, const struct survey *survey, int64_t elements)
@@ -55,6 +55,18 @@ static void keep_in_axis(struct schedule *schedule, const struct kernel *kernel,
     schedule->bundle = innermost_extent(kernel, &kernel->kept);
     schedule->bundle_room =
         ROUND_UP(schedule->bundle, (int64_t)teams * schedule_kept_lanes(schedule));
+}
+
+void tiles_stack(struct schedule *schedule, const struct kernel *kernel)
+{
+    const int64_t warp_columns = (int64_t)WARP_THREADS * schedule->lanes;
+    const int64_t step = kernel->window_step;
+    if (step < FEWEST_UNEVEN_TILES * warp_columns || schedule->layout != LANES_IN_AXIS ||
+        (schedule->bundle ? schedule->bundle != step : step % schedule->lanes != 0))
+        return;
+    schedule->bundle = step;
+    schedule->bundle_room = ROUND_UP(step, warp_columns);
+    schedule->is_stacked = true;
 }
 
 /* Threads take single elements from shared memory, so they need not follow the order in memory. */
@@ -100,7 +112,8 @@ static void form_for_pairs(struct schedule *schedule, const struct survey *surve
 
     const int64_t depth = kernel->domain.axes[axis_set_next(kernel->paired_axes, 0)].extent;
     const struct pair_tile *tile =
-        &pair_tiles[(depth > SCHEDULE_UNROLLED_PAIRS) + (depth > KERNEL_SHORT_REDUCTION)];
+        &pair_tiles[(depth > SCHEDULE_UNROLLED_PAIRS) + (depth > KERNEL_SHORT_REDUCTION) +
+                    (depth > SCHEDULE_PLAIN_PAIRS)];
     const int64_t words = DIVIDE_UP(survey->paired_bytes, WORD_BYTES);
     const int64_t pairs = MIN(tile->pairs / words, MOST_TILE_COST / survey->element_cost);
     schedule->lanes = fit(pairs, 1, MIN(PAIRED_LANES, vectors_most(schedule, survey)));
@@ -214,6 +227,30 @@ static bool form_for_paths(struct schedule *schedule, const struct survey *surve
     return true;
 }
 
+/* Windows that overlap come from a processor's own cache, so a thread can take a whole one. */
+static bool form_for_windows(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const struct device_limits *limits = survey->limits;
+    if (kernel->window_step == 0 ||
+        kernel->kept.points < (int64_t)limits->processors * survey->block_threads)
+        return false;
+    const int64_t length = kernel->row.points;
+    const int64_t room = MIN(2 * limits->held_bytes_per_thread /
+                                 MAX(survey->fetched_bytes + survey->buffered_bytes, WORD_BYTES),
+                             MOST_HELD_TILE_COST / survey->element_cost);
+    schedule->unroll =
+        length <= room ? (int)length : fit(teams_usual_elements(survey), 1, PATH_UNROLL * 2);
+    struct survey narrowed = *survey;
+    narrowed.most_lanes =
+        fit((kernel->pass_count > 1 ? 1 : 2) * room / schedule->unroll, 1, INT32_MAX);
+    vectors_choose(schedule, &narrowed);
+    schedule->members = 1;
+    schedule->teams = survey->block_threads;
+    tiles_stack(schedule, kernel);
+    return true;
+}
+
 /* Each member has totals to combine, so there are no more than it takes to fill the device, as long
  * as they would have little else to do. */
 static int64_t most_members(const struct schedule *schedule, const struct survey *survey)
@@ -303,7 +340,8 @@ void tiles_choose(struct schedule *schedule, const struct survey *survey)
         (kernel_tallies(kernel) ? tallies_form : sorts_form)(schedule, survey);
         return;
     }
-    if (form_for_paths(schedule, survey))
+    if (!kernel->paired_axes && kernel->strip_width == 0 &&
+        (form_for_paths(schedule, survey) || form_for_windows(schedule, survey)))
         return;
     if (kernel->paired_axes)
         form_for_pairs(schedule, survey);

@@ -115,11 +115,19 @@ static bool has_kept_denominator(const struct emitter *e, const struct value *va
 /* A lane past the end still computes, on whatever was loaded with the others. */
 static const char *check_text(struct emitter *e, int id, const char **args)
 {
-    const struct value *value = &e->kernel->values[id];
     const char *matters = element_exists(e);
-    return TEXT("checked(%s, %s, %s, %s, args.%s)", args[1], args[0], matters ? matters : "true",
-                writer_index(&e->out, TEXT("check%d", id), value->argument),
-                kernel_buffer_name(e->kernel, value->buffer).text);
+    return TEXT("check%d(%s, %s, %s)", id, args[1], args[0], matters ? matters : "true");
+}
+
+void emit_checks(struct emitter *e)
+{
+    EACH_VALUE(id) {
+        const struct value *value = &e->kernel->values[id];
+        if (value->kind == VALUE_CHECK)
+            LINE("Check check%d = {args.%s, (int64)%s};", id,
+                 kernel_buffer_name(e->kernel, value->buffer).text,
+                 writer_index(&e->out, TEXT("check%d", id), value->argument));
+    }
 }
 
 static const char *formula_text(struct emitter *e, int id)

@@ -290,7 +290,8 @@ int vectors_most(const struct schedule *schedule, const struct survey *survey)
 {
     if (schedule_lane_space(schedule, survey->kernel)->count == 0)
         return 1;
-    const int most = fit(MOST_TILE_COST / survey->element_cost, 1, PLAN_BUFFER_ALIGNMENT);
+    const int most = fit(MOST_TILE_COST / survey->element_cost, 1,
+                         MIN(survey->most_lanes, PLAN_BUFFER_ALIGNMENT));
     return schedule->is_columns && survey->reducer_bytes > 0 ? fit(most_kept_lanes(survey), 1, most)
                                                              : most;
 }

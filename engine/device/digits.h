@@ -1,4 +1,4 @@
-/* Splits a term of a keyed sum into signed digits. Integers add up the same in any order, so sums
+/* Splits a float into signed digits of fixed worths. Integers add up the same in any order, so sums
  * of digits can be atomic and still have the same bits in every run. They are also exact.
  *
  * This file compiles as C for the host and as C++ for the GPU. */
@@ -9,61 +9,62 @@
 #define DEVICE static inline
 #endif
 
-/* A float64 has three digits at most, and a word holds dozens of them before it overflows. */
+/* A float32 has two digits and a float64 three, and a word holds dozens before it overflows. */
 #define DIGIT_BITS 26
-#define DIGITS_OF_A_TERM 3
+#define DIGITS_OF_FLOAT(bytes) ((bytes) == 4 ? 2 : 3)
 
-/* Digit i of a float is worth 2 ** (DIGIT_BITS * i + DIGIT_LOWEST_EXPONENT). */
-#define DIGIT_LOWEST_EXPONENT (-1074)
-
-/* For floats, the last entries count -inf downward and +inf upward. NaN counts as both. */
+/* A sum has an entry for every digit that its terms can have, the lowest first, and then two that
+ * are not 0 if it has met -inf or +inf. NaN counts as both. Entry i is worth 2 to the power of
+ * DIGITS_LOWEST_EXPONENT + DIGIT_BITS * i. */
 #define DIGITS_FOR_INFINITIES 2
+#define DIGITS_ENTRIES(bytes) (((bytes) == 4 ? 12 : 81) + DIGITS_FOR_INFINITIES)
+#define DIGITS_SKIPPED(bytes) ((bytes) == 4 ? 35 : 0)
+#define DIGITS_LOWEST_EXPONENT(bytes) (DIGITS_SKIPPED(bytes) * DIGIT_BITS - 1074)
 
-/* Terms may be added in order before they are split, up to 2 ** this at a time. */
-#define DIGIT_RUN_BITS 6
-
-/* The digits that a key has entries for. Lower ones are dropped, and no term has higher ones. */
-struct digit_range {
-    short lowest;
-    short count;
-};
+/* Up to this many float32 terms may be added in float64 before they are split. */
+#define DIGITS_LONGEST_RUN 64
 
 struct digits {
-    int top;
-    int at[DIGITS_OF_A_TERM]; /* For the entries `top`, `top` - 1 and so on, if those exist. */
+    int first;
+    int at[3]; /* For entry `first` and the next two. Those that a sum has no entry for are 0. */
 };
 
-DEVICE struct digits digits_signed(int top, bool is_negative, unsigned first,
-                                   unsigned long long rest)
+/* Of significand * 2 ** (position - 1074), for a sum of floats of `bytes`. */
+DEVICE struct digits digits_of_finite(bool is_negative, unsigned long long significand,
+                                      unsigned position, int bytes)
 {
     const int sign = is_negative ? -1 : 1;
     const unsigned mask = (1U << DIGIT_BITS) - 1;
-    const struct digits digits = {
-        top,
-        {sign * (int)first, sign * (int)(rest >> DIGIT_BITS & mask), sign * (int)(rest & mask)}};
+    const unsigned lowest = position * (0x10000 / DIGIT_BITS + 1) >> 16; /* Divides, up to 2045. */
+    const unsigned shift = position - lowest * DIGIT_BITS;
+    const unsigned long long upper = significand >> (DIGIT_BITS - shift);
+    const struct digits digits = {(int)lowest - DIGITS_SKIPPED(bytes),
+                                  {sign * (int)((unsigned)significand << shift & mask),
+                                   sign * (int)(upper & mask), sign * (int)(upper >> DIGIT_BITS)}};
     return digits;
 }
 
-DEVICE struct digits digits_of_integer(long long term)
+/* Only for a finite one. */
+DEVICE struct digits digits_of_float32(unsigned bits)
 {
-    const unsigned long long size = term < 0 ? 0ULL - term : 0ULL + term;
-    return digits_signed(DIGITS_OF_A_TERM - 1, term < 0, (unsigned)(size >> 2 * DIGIT_BITS), size);
+    const unsigned exponent = bits >> 23 & 0xff;
+    const unsigned above_least = exponent > 0 ? exponent - 1 : 0;
+    return digits_of_finite(bits >> 31, (bits - (above_least << 23)) & 0xffffff,
+                            above_least + 1074 - 149, 4);
 }
 
-/* From the bits of a float64. */
-DEVICE struct digits digits_of_float(unsigned long long bits, struct digit_range range)
+DEVICE struct digits digits_of_float64(unsigned long long bits, int bytes)
 {
     const bool is_negative = bits >> 63;
     const unsigned exponent = (unsigned)(bits >> 52) & 0x7ff;
-    const unsigned long long fraction = bits & ((1ULL << 52) - 1);
     if (exponent == 0x7ff) {
-        const struct digits infinite = {range.count - 1,
-                                        {fraction || !is_negative, -(fraction || is_negative), 0}};
+        const bool is_nan = bits << 12 != 0;
+        const struct digits infinite = {DIGITS_ENTRIES(bytes) - DIGITS_FOR_INFINITIES,
+                                        {-(is_nan || is_negative), is_nan || !is_negative, 0}};
         return infinite;
     }
-    const unsigned long long significand = fraction | (unsigned long long)(exponent > 0) << 52;
-    const unsigned leading_bit = (exponent > 0 ? exponent : 1) + 51;
-    const unsigned shift = leading_bit % DIGIT_BITS;
-    return digits_signed((int)(leading_bit / DIGIT_BITS) - range.lowest, is_negative,
-                         (unsigned)(significand >> (52 - shift)), significand << shift);
+    const unsigned above_least = exponent > 0 ? exponent - 1 : 0;
+    return digits_of_finite(is_negative,
+                            (bits - ((unsigned long long)above_least << 52)) & ((1ULL << 53) - 1),
+                            above_least, bytes);
 }

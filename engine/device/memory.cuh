@@ -119,11 +119,26 @@ struct Prefetch {
     }
 };
 
-// `position`, unless it is negative: then 0, and if it `matters` the index is reported. One store
-// writes the whole report, so that of several faults one survives intact.
-DEVICE int64 checked(int64 position, int64 index, bool matters, int64 check, int64 *fault)
-{
-    if (position < 0 && matters)
-        store_vector(fault, Vector<int64, 2>{{check, index}});
-    return position < 0 ? 0 : position;
-}
+// One check of a kernel. A thread reports the last index that failed it as it ends, and with one
+// store, so that the number and the index belong together whichever thread is last.
+struct Check {
+    int64 *fault;
+    int64 number;
+    int64 bad_index = 0;
+    bool has_failed = false;
+
+    // A position that is safe to use.
+    DEVICE int64 operator()(int64 position, int64 index, bool matters)
+    {
+        const bool fails = (position < 0) & matters;
+        bad_index = fails ? index : bad_index;
+        has_failed |= fails;
+        return position < 0 ? 0 : position;
+    }
+
+    DEVICE ~Check()
+    {
+        if (has_failed)
+            store_vector(fault, Vector<int64, 2>{{number, bad_index}});
+    }
+};

@@ -50,6 +50,16 @@ DEVICE Range<Index> bundled_rows(Index place, Index size, Index bundle, const Di
     return {all.first + within, all.first < size ? all.limited_to(bundle).end : 0};
 }
 
+// This thread's number in the grid, if a block's warps lie one above the other and `across` such
+// stacks side by side.
+template <int Threads, class Index>
+DEVICE Index stacked_place(Index block, const Divisor<Index> &across)
+{
+    const Index column = across.take_digit(block);
+    const Index line = block * (Threads / WARP_THREADS) + threadIdx.x / WARP_THREADS;
+    return (line * across.value + column) * WARP_THREADS + threadIdx.x % WARP_THREADS;
+}
+
 // A bit for each of a vector's lanes that exists.
 template <int Lanes> struct LaneSet {
     static constexpr uint32 ALL = (1U << Lanes) - 1;

@@ -91,6 +91,27 @@ template <class Plain> struct Compensated : Plain {
     }
 };
 
+// A float sum of a few tiles, which is accurate enough without the excess and its register.
+template <class T> struct SumOfTiles : Sum<T> {
+    T tile = 0;
+
+    DEVICE void add(T term)
+    {
+        tile += term;
+    }
+
+    DEVICE void add_product(T a, T b)
+    {
+        tile = fma(a, b, tile);
+    }
+
+    DEVICE void end_tile()
+    {
+        this->absorb(tile);
+        tile = 0;
+    }
+};
+
 // A 64-bit sum of terms that take 17 bits at most, so that a tile of them fits in a word.
 template <class T> struct SumOfSmall : Sum<T> {
     int32 tile = 0;

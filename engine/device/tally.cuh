@@ -1,55 +1,67 @@
-// Folds terms into a table by their keys. A thread first joins terms that follow each other with
-// one key. What it has then goes to a cell in shared memory if there is one for it, and otherwise
-// straight to the table. The folds are exact, so neither that nor their order shows in the result.
+// Folds terms into a table by their keys, with atomics on integers.
 #pragma once
 
+#include "cells.cuh"
 #include "digits.h"
 #include "operations.cuh"
 
-template <class Term, int Lowest, int Count> struct KeyedSum {
-    using Entry = int64;
-    using Cell = int32;
-    using Run = typename Choice<is_float<Term>, float64,
-                                typename Choice<Count == 1, int32, int64>::Type>::Type;
-    static constexpr uint32 ENTRIES = Count;
+// A fold's `to_cell` returns what the cell had no room for. Shared memory has fast atomics only for
+// words, and serves one thread at a time where they collide.
 
-    template <class T> static DEVICE T merge(T a, T b)
+struct AddsToEntries {
+    using Entry = int64;
+    static constexpr uint32 ENTRIES = 1;
+
+    static DEVICE Entry merge(Entry a, Entry b)
     {
         return op_add(a, b);
-    }
-
-    template <class Take> static DEVICE void split(Run run, Take take)
-    {
-        if constexpr (Count == 1) {
-            take(0, run);
-        } else {
-            const digits parts = is_float<Term>
-                                     ? digits_of_float(reinterpret<uint64>(run), {Lowest, Count})
-                                     : digits_of_integer(reinterpret<int64>(run));
-            UNROLLED(i, DIGITS_OF_A_TERM)
-                if ((uint32)(parts.top - i) < Count)
-                    take(parts.top - i, parts.at[i]);
-        }
     }
 
     static DEVICE void to_entry(Entry *entry, Entry part)
     {
         atomic_add((uint64 *)entry, (uint64)part);
     }
+};
 
-    // Shared memory adds only words in hardware. Returns what overflowed.
+// A block has fewer than 2^32 terms. Adding a constant 1 is the one atomic that does not collide.
+struct KeyedCount : AddsToEntries {
+    using Cell = uint32;
+
+    static DEVICE Entry to_cell(Cell *cell, Cell)
+    {
+        atomic_add(cell, 1U);
+        return 0;
+    }
+};
+
+struct KeyedIntegers : AddsToEntries {
+    using Cell = int64;
+
+    static DEVICE Entry to_cell(Cell *cell, Cell part)
+    {
+        const uint32 low = (uint32)part;
+        const uint32 high = (uint32)(part >> 32) + (atomic_add((uint32 *)cell, low) + low < low);
+        if (high != 0)
+            atomic_add((uint32 *)cell + 1, high);
+        return 0;
+    }
+};
+
+template <class T> struct KeyedDigits : AddsToEntries {
+    using Cell = int32;
+    static constexpr uint32 ENTRIES = DIGITS_ENTRIES(sizeof(T));
+
     static DEVICE Entry to_cell(Cell *cell, Cell part)
     {
         const Cell old = (Cell)atomic_add((uint32 *)cell, (uint32)part);
         const Cell sum = op_add(old, part);
-        return ((sum ^ old) & (sum ^ part)) < 0 ? (Entry)old + part - sum : 0;
+        return (Entry)(((sum ^ old) & (sum ^ part)) < 0 ? part >> 31 | 1 : 0) * (1LL << 32);
     }
 };
 
 template <class T> struct KeyedMaximum {
     using Entry = T;
     using Cell = T;
-    using Run = T;
     static constexpr uint32 ENTRIES = 1;
 
     static DEVICE T merge(T a, T b)
@@ -57,17 +69,12 @@ template <class T> struct KeyedMaximum {
         return op_maximum(a, b);
     }
 
-    template <class Take> static DEVICE void split(Run run, Take take)
-    {
-        take(0, run);
-    }
-
     static DEVICE void to_entry(T *entry, T part)
     {
         atomic_maximum(entry, part);
     }
 
-    // Few terms are the largest so far, and looking costs less than an atomic does.
+    // Few terms are the largest so far, and looking does not collide.
     static DEVICE T to_cell(T *cell, T part)
     {
         if (part > peek(cell))
@@ -76,152 +83,128 @@ template <class T> struct KeyedMaximum {
     }
 };
 
-// A tag says what its cells stand for. It goes to the first that asks, and 0 means nobody's.
-template <class Tag> DEVICE bool holds_tag(Tag *tag, Tag wanted)
-{
-    const Tag holder = peek(tag);
-    return holder == wanted || (holder == 0 && claim(tag, wanted));
-}
-
-template <class Fold, class Index> struct Table {
-    typename Fold::Entry *entries;
-    Index first; // Of this thread's row.
-    Index stride;
-    Index keys;
-
-    DEVICE Index locate(Index key, uint32 entry) const
-    {
-        return first + (key * Fold::ENTRIES + entry) * stride;
-    }
-};
-
-// Cells for every key, for `Window` of its entries: the terms of a block are mostly of like size.
-// There are `Columns` sets of them, at least one for each team, so that neighbours seldom collide.
-template <class Threads, class Fold, int Window, int Columns> struct CellsForAll {
-    using Cell = typename Fold::Cell;
-    static constexpr uint32 TAGS = 8;
-    static constexpr bool has_tags = Window < Fold::ENTRIES;
-    uint32 *words;
-
-    template <class Table> DEVICE uint32 word_count(const Table &table) const
-    {
-        return TAGS + (uint32)table.keys * (Window * Columns * (uint32)sizeof(Cell) / 4);
-    }
-
-    template <class Table, class Index>
-    DEVICE Cell *find(const Table &, Index key, uint32 entry) const
-    {
-        const uint32 slot = has_tags ? entry % Window : entry;
-        if (has_tags && !holds_tag(words + slot, entry + 1))
-            return nullptr;
-        return cells() + ((uint32)key * Window + slot) * Columns + threadIdx.x % Columns;
-    }
-
-    template <class Table> DEVICE void empty_into(const Table &table) const
-    {
-        constexpr uint32 COPIES = Columns / Threads::teams;
-        ROLLED
-        for (uint32 n = Threads::member(); n < (uint32)table.keys * Window; n += Threads::members) {
-            typename Fold::Entry total = 0;
-            UNROLLED(copy, (int)COPIES)
-                total = Fold::merge(
-                    total, (typename Fold::Entry)cells()[n * Columns + Threads::team() +
-                                                         (n + copy) % COPIES * Threads::teams]);
-            const uint32 entry = has_tags ? words[n % Window] - 1 : n % Window;
-            if (total != 0)
-                Fold::to_entry(table.entries + table.locate(n / Window, entry), total);
-        }
-    }
-
-  private:
-    DEVICE Cell *cells() const
-    {
-        return (Cell *)(words + TAGS);
-    }
-};
-
-// Where there are too many keys for that, frequent ones come early enough to get a cell.
-template <class Threads, class Fold, class Index, int Count> struct CellsForSome {
-    using Cell = typename Fold::Cell;
-    uint32 *words;
-
-    DEVICE uint32 word_count(const Table<Fold, Index> &) const
-    {
-        return Count * (uint32)(sizeof(Index) + sizeof(Cell)) / 4;
-    }
-
-    DEVICE Cell *find(const Table<Fold, Index> &table, Index key, uint32 entry) const
-    {
-        const Index at = table.locate(key, entry);
-        const uint32 slot = (uint32)(at ^ at / Count) % Count;
-        return holds_tag(tags() + slot, (Index)(at + 1)) ? cells() + slot : nullptr;
-    }
-
-    DEVICE void empty_into(const Table<Fold, Index> &table) const
-    {
-        ROLLED
-        for (uint32 slot = threadIdx.x; slot < Count; slot += Threads::teams * Threads::members)
-            if (cells()[slot] != 0)
-                Fold::to_entry(table.entries + (tags()[slot] - 1), cells()[slot]);
-    }
-
-  private:
-    DEVICE Index *tags() const
-    {
-        return (Index *)words;
-    }
-
-    DEVICE Cell *cells() const
-    {
-        return (Cell *)(tags() + Count);
-    }
-};
-
-// The whole block must construct it, and must call `finish` after its last tile.
+// Takes each term as it comes. The whole block must construct it, and call `finish` at the end.
 template <class Threads, class Fold, class Index, class Cells> class Tally
 {
+  protected:
     const Table<Fold, Index> table;
     const Cells cells;
-    Index run_key = 0;
-    typename Fold::Run run = 0;
+
+    template <class Key> DEVICE bool is_in_table(Key key) const
+    {
+        return (typename Choice<sizeof(Key) == 8, uint64, Index>::Type) key < table.keys;
+    }
 
   public:
     DEVICE Tally(Table<Fold, Index> table, Index first_word)
-        : table(table), cells{sized_shared() + first_word}
+        : table(table), cells{(uint32)first_word}
     {
         for (uint32 word = threadIdx.x; word < cells.word_count(table);
              word += Threads::teams * Threads::members)
-            cells.words[word] = 0;
+            sized_shared()[first_word + word] = 0;
         sync_block();
     }
 
-    template <class Term, class Key> DEVICE void add(Term term, Key key)
+    template <class Term, class Key> DEVICE void add(int, Term term, Key key, bool exists)
     {
-        using Unsigned = typename Choice<sizeof(Key) == 8, uint64, Index>::Type;
-        if ((Unsigned)key >= table.keys)
-            return;
-        if ((Index)key != run_key)
-            end_tile();
-        run_key = (Index)key;
-        run = Fold::merge(run, (typename Fold::Run)term);
+        if (exists & is_in_table(key) & (term != 0))
+            cells.put(table, (Index)key, 0, term);
     }
 
     DEVICE void end_tile()
     {
-        Fold::split(run, [&](uint32 entry, typename Fold::Cell part) {
-            if (part == 0)
-                return;
-            auto *const cell = cells.find(table, run_key, entry);
-            const typename Fold::Entry rest = cell ? Fold::to_cell(cell, part) : part;
-            if (rest != 0)
-                Fold::to_entry(table.entries + table.locate(run_key, entry), rest);
-        });
-        run = 0;
     }
 
     DEVICE void finish() const
     {
         sync_block();
         cells.empty_into(table);
+    }
+};
+
+// Keeps a tile's terms, each in its slot, and adds them up first if all have one key.
+template <class Threads, class Fold, class Index, class Cells, class Term, int Slots>
+class TallyOfSums : public Tally<Threads, Fold, Index, Cells>
+{
+    using Base = Tally<Threads, Fold, Index, Cells>;
+    using Total = typename Choice<is_float<Term>, float64, int64>::Type;
+    using Base::cells;
+    using Base::table;
+    static_assert(Slots <= DIGITS_LONGEST_RUN);
+
+    Term terms[Slots] = {};
+    Index keys[Slots] = {};
+
+  public:
+    using Base::Base;
+
+    template <class Key> DEVICE void add(int slot, Term term, Key key, bool exists)
+    {
+        terms[slot] = exists & this->is_in_table(key) ? term : 0;
+        keys[slot] = (Index)key;
+    }
+
+    DEVICE void end_tile()
+    {
+        bool has_one_key = Slots > 1;
+        UNROLLED(slot, Slots)
+            has_one_key &= keys[slot] == keys[0];
+        if (has_one_key) {
+            Total total = 0;
+            UNROLLED(slot, Slots)
+                total = op_add(total, (Total)terms[slot]);
+            put(keys[0], total);
+        } else {
+            UNROLLED(slot, Slots)
+                put(keys[slot], terms[slot]);
+        }
+        UNROLLED(slot, Slots) {
+            terms[slot] = 0;
+            keys[slot] = 0;
+        }
+    }
+
+  private:
+    template <class T> DEVICE void put(Index key, T term) const
+    {
+        if (term == 0)
+            return;
+        if constexpr (!is_float<T>)
+            cells.put(table, key, 0, (int64)term);
+        else if (sizeof(T) > sizeof(Term) || !(fabs(term) < op_highest<T>()) ||
+                 !put_quickly(key, (Term)term))
+            put_slowly(table, cells, key, term, sizeof(T) == sizeof(Term));
+    }
+
+    static DEVICE digits split(Term term)
+    {
+        if constexpr (sizeof(Term) == sizeof(uint32))
+            return digits_of_float32(reinterpret<uint32>(term));
+        else
+            return digits_of_float64(reinterpret<uint64>(term), sizeof(Term));
+    }
+
+    DEVICE bool put_quickly(Index key, Term term) const
+    {
+        const digits parts = split(term);
+        return cells.template put_quickly<DIGITS_OF_FLOAT(sizeof(Term))>(table, key, parts.first,
+                                                                         parts.at);
+    }
+
+    // Infinities get no cells, which they would take from digits. One of them is enough.
+    static SELDOM_CALLED void put_slowly(Table<Fold, Index> table, Cells cells, Index key,
+                                         float64 term, bool is_one_term)
+    {
+        const digits parts = digits_of_float64(reinterpret<uint64>(term), sizeof(Term));
+        const bool is_finite = fabs(term) < op_highest<float64>();
+        UNROLLED(i, 3) {
+            const uint32 entry = parts.first + i;
+            if (parts.at[i] != 0 && is_finite)
+                cells.put(table, key, entry, parts.at[i]);
+            else if (parts.at[i] != 0 && peek(table.entries + table.locate(key, entry)) == 0)
+                table.put(key, entry, parts.at[i]);
+        }
+        if (is_finite && is_one_term)
+            cells.template open_route<DIGITS_OF_FLOAT(sizeof(Term))>(split((Term)term).first);
     }
 };

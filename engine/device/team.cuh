@@ -4,8 +4,6 @@
 
 #include "types.cuh"
 
-constexpr int WARP_THREADS = 32;
-
 // A reducer's state in the form that moves between threads.
 template <class State> union Words {
     static constexpr int count = (sizeof(State) + 3) / 4;

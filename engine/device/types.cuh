@@ -14,6 +14,8 @@ using uint64 = unsigned long long;
 using float32 = float;
 using float64 = double;
 
+constexpr int WARP_THREADS = 32;
+
 template <class T> constexpr bool is_float = false;
 template <> constexpr bool is_float<float32> = true;
 template <> constexpr bool is_float<float64> = true;

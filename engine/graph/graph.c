@@ -333,6 +333,11 @@ const struct node *graph_concat(struct graph *graph, const struct node *const *p
     return concat_pair(graph, first, graph_concat(graph, parts + half, count - half, axis), axis);
 }
 
+const struct node *graph_store(struct graph *graph, const struct node *x)
+{
+    return x ? graph_intern(graph, node_on(NODE_STORE, x)) : NULL;
+}
+
 fw_status graph_add_output(struct graph *graph, const struct node *x)
 {
     if (!x)

@@ -9,7 +9,6 @@
 #pragma once
 
 #include "common/arena.h"
-#include "engine/device/digits.h"
 #include "engine/graph/ops.h"
 
 #define NODE_MAX_ARGS 3
@@ -31,6 +30,7 @@ enum node_kind {
     NODE_ARG_REDUCE, /* The same, giving the first extreme's C-order position within `axes`. */
     NODE_SCAN,       /* The running fold with `op` along the one axis in `axes`. */
     NODE_CONCAT,     /* Two operands, one after the other along the one axis in `axes`. */
+    NODE_STORE,      /* args[0], which is always written to memory. */
     NODE_CHECK,      /* args[1], unless it is negative: then 0, and the run fails with args[0]. */
     NODE_GATHER,     /* The elements of args[0] at C-order positions: args[1] plus `strides`. */
 
@@ -67,7 +67,6 @@ struct node {
         } constant;
         struct {
             uint32_t axes; /* One bit for each axis that it works along. */
-            struct digit_range digits;
             int64_t run;
         };
         uint8_t permutation[FW_MAX_RANK]; /* Axis i is axis permutation[i] of the operand. */
@@ -105,9 +104,10 @@ struct graph {
     const struct node **outputs;
     size_t output_count;
 
-    /* What one block of the device can hold. Set both before adding any node. */
-    int64_t sorted_run;
-    int64_t table_cells;
+    /* What the device can hold. Set these before adding any node. */
+    int64_t sorted_run;  /* Keys, in one block. */
+    int64_t table_words; /* Of a tally, in one block. */
+    int64_t cache_bytes;
 
     size_t input_count; /* The program's; set it before adding any table or entropy. */
     struct hidden_input *hidden_inputs;
@@ -180,12 +180,14 @@ const struct node *graph_scan(struct graph *graph, enum op fold, const struct no
 /* Sorts uint32 or uint64 keys along the last axis. */
 const struct node *graph_sort_keys(struct graph *graph, const struct node *keys);
 
-/* Along `axis`, the result has `digits.count` entries for each key below `count`; terms with other
- * keys drop out. With add, the entries are int64, and hold the sums of the terms' digits. With
- * maximum, there is one, of the terms' dtype, which is uint32 or uint64. All start from 0. */
+/* Along `axis`, the result has entries for each key below `count`; terms with other keys drop out.
+ * With add they are int64: one for bools and integers, and for floats those of device/digits.h.
+ * With maximum there is one, of the terms' dtype, which is uint32 or uint64. All start from 0. */
 const struct node *graph_tally(struct graph *graph, enum op fold, const struct node *terms,
-                               const struct node *keys, int axis, int64_t count,
-                               struct digit_range digits);
+                               const struct node *keys, int axis, int64_t count);
+
+/* `x` itself, by way of memory, so that it is computed once however many kernels use it. */
+const struct node *graph_store(struct graph *graph, const struct node *x);
 
 /* At least one part, all of one dtype and alike but along `axis`. The result is always written to
  * memory, so where views and a select can say the same, they are faster. */

@@ -20,6 +20,7 @@ static struct span node_detail(const struct node *node)
     case NODE_GATHER:
         return (struct span){(const char *)node->strides, (rank + 1) * sizeof node->strides[0]};
     case NODE_WINDOW:
+    case NODE_TALLY:
     case NODE_REDUCE:
     case NODE_ARG_REDUCE:
     case NODE_SCAN:
@@ -27,9 +28,7 @@ static struct span node_detail(const struct node *node)
         return (struct span){(const char *)&node->axes, sizeof node->axes};
     case NODE_SORT:
     case NODE_MERGE:
-    case NODE_TALLY:
-        return (struct span){(const char *)&node->axes,
-                             sizeof node->axes + sizeof node->digits + sizeof node->run};
+        return (struct span){(const char *)&node->run, sizeof node->run};
     default:
         return span_of("");
     }

@@ -2,13 +2,12 @@
 #include <assert.h>
 
 #include "engine/graph/intern.h"
+#include "engine/graph/tally.h"
 
 static struct node node_along(enum node_kind kind, const struct node *x, int64_t axis)
 {
     struct node node = node_on(kind, x);
     node.axes = 1U << axis;
-    node.digits = (struct digit_range){0};
-    node.run = 0;
     return node;
 }
 
@@ -28,8 +27,7 @@ const struct node *graph_sort_keys(struct graph *graph, const struct node *keys)
 }
 
 const struct node *graph_tally(struct graph *graph, enum op fold, const struct node *terms,
-                               const struct node *keys, int axis, int64_t count,
-                               struct digit_range digits)
+                               const struct node *keys, int axis, int64_t count)
 {
     if (!terms || !keys)
         return NULL;
@@ -37,13 +35,13 @@ const struct node *graph_tally(struct graph *graph, enum op fold, const struct n
     struct node node = node_along(NODE_TALLY, terms, axis);
     node.op = fold;
     node.args[1] = keys;
-    node.digits = digits;
     if (fold == OP_ADD)
         node.type.dtype = FW_INT64;
+    const int entries = tally_entries(terms->type.dtype);
     struct shape *shape = &node.type.shape;
-    if (shape_check(&(struct shape){2, {count, digits.count}}, graph->error) != FW_OK)
+    if (shape_check(&(struct shape){2, {count, entries}}, graph->error) != FW_OK)
         return NULL;
-    shape->sizes[axis] = count * digits.count;
+    shape->sizes[axis] = count * entries;
     if (shape_check(shape, graph->error) != FW_OK)
         return NULL;
     if (count > 0 && shape_count(&terms->type.shape) > 0)

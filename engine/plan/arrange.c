@@ -242,6 +242,26 @@ static int find_crossing(const struct kernel *kernel)
     return -1;
 }
 
+/* Sets `window_step` if neighbouring rows are adjacent in memory, and some of them overlap. */
+static void arrange_windows(struct kernel *kernel, const struct index *leader)
+{
+    if (kernel->row.count != 1 || innermost_reach(&kernel->kept, leader) != 1)
+        return;
+    const int inner = space_innermost(&kernel->kept);
+    const int64_t extent = kernel->domain.axes[inner].extent;
+    const int64_t step = reach(leader, kernel->row.axes[0]);
+    if (step < extent && extent % step == 0)
+        kernel->window_step = step;
+    EACH_AXIS(axis, kernel->kept.set) {
+        if (kernel->window_step == 0 && reach(leader, axis) == step) {
+            space_move_to_end(&kernel->kept, &kernel->domain, axis);
+            space_move_to_end(&kernel->kept, &kernel->domain, inner);
+            kernel->window_step = extent;
+        }
+    }
+    kernel->kept_is_contiguous |= kernel->window_step > 0;
+}
+
 static void arrange_reductions(struct kernel *kernel)
 {
     const struct domain *domain = &kernel->domain;
@@ -250,6 +270,7 @@ static void arrange_reductions(struct kernel *kernel)
     kernel->row = arrange_space(kernel, domain_axes(domain, AXIS_ROW), leader);
     kernel->kept_is_contiguous =
         innermost_reach(&kernel->kept, leader) < innermost_reach(&kernel->row, leader);
+    arrange_windows(kernel, leader);
     if (kernel->kept_is_contiguous || kernel_count_passes(kernel) > 1 || kernel_is_keyed(kernel) ||
         domain_axes(domain, AXIS_SERIAL))
         return;

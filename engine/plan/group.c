@@ -145,6 +145,9 @@ static bool expand(struct fuser *fuser, struct use *use)
     if (node->kind == NODE_INPUT || node->kind == NODE_CONCAT ||
         fuser_must_load(fuser, node, fuser->group->target))
         return false;
+    if (node->kind == NODE_STORE &&
+        !place_equal(fuser->group->target, (struct place){PLACE_WORKSPACE, node->id}))
+        return false;
     if (!node->args[0])
         return true;
     /* Views get more room, because storing a broadcast could take far more than its operand. */

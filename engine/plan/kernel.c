@@ -251,7 +251,7 @@ int value_cost(const struct value *value)
     if (value_takes_tile(value))
         return value->kind == VALUE_SCAN ? KERNEL_SCAN_COST : KERNEL_SORT_COST;
     if (value->kind == VALUE_KEYED)
-        return KERNEL_DIGIT_COST * (dtype_kind(value->dtype) == KIND_FLOAT ? DIGITS_OF_A_TERM : 1);
+        return KERNEL_TALLY_COST * tally_words(value->op, value->dtype);
     return value->kind == VALUE_APPLY ? op_table[value->op].cost : value->kind != VALUE_CONSTANT;
 }
 

@@ -6,8 +6,7 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "engine/device/digits.h"
-#include "engine/graph/ops.h"
+#include "engine/graph/tally.h"
 #include "engine/plan/domain.h"
 #include "engine/plan/plan.h"
 
@@ -19,7 +18,7 @@
 #define KERNEL_VALUE_COST 12
 #define KERNEL_SCAN_COST 40
 #define KERNEL_SORT_COST 200
-#define KERNEL_DIGIT_COST 25 /* Of a term that is tallied. */
+#define KERNEL_TALLY_COST 16 /* For each word of a key. */
 
 #define KERNEL_MOST_TALLIES 4
 
@@ -83,7 +82,6 @@ struct store {
      * kernel that has one has no other kind of store, and one pass. */
     int64_t key_count;
     int64_t entry_stride;
-    struct digit_range digits;
 };
 
 struct kernel {
@@ -104,7 +102,8 @@ struct kernel {
     bool kept_is_contiguous; /* Rather than the row, in the data that matters most. */
     bool is_transposed;      /* Other large data is contiguous along the innermost kept axis. */
     bool rows_share_data;    /* Neighbouring rows do, and should run at the same time. */
-    axis_set paired_axes;    /* Serial, and they join a kept point's vector with a row point's. */
+    int64_t window_step;  /* If rows overlap as windows do: the kept points from one to the next. */
+    axis_set paired_axes; /* Serial, and they join a kept point's vector with a row point's. */
     int pass_count;
 
     int strip_width; /* In kept points, if any store folds. */

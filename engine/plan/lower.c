@@ -107,9 +107,8 @@ static void describe_tally(struct store *store, const struct node *tally)
     int64_t strides[FW_MAX_RANK];
     shape_strides(shape->sizes, shape->rank, strides);
     store->fold = tally->op;
-    store->key_count = shape->sizes[axis] / tally->digits.count;
+    store->key_count = shape->sizes[axis] / tally_entries(tally->args[0]->type.dtype);
     store->entry_stride = strides[axis];
-    store->digits = tally->digits;
 }
 
 static void lower_group(struct kernel *kernel, const struct group *group)

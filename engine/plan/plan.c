@@ -23,7 +23,8 @@ static fw_status translate_program(struct planner *planner)
     graph_init(&planner->graph, &planner->scratch, planner->error);
     planner->graph.input_count = planner->program->input_count;
     planner->graph.sorted_run = schedule_sorted_run(planner->limits);
-    planner->graph.table_cells = schedule_table_cells(planner->limits);
+    planner->graph.table_words = schedule_table_words(planner->limits);
+    planner->graph.cache_bytes = planner->limits->cache_bytes;
     TRY(language_translate(planner->program, &planner->graph));
     return graph_sort(&planner->graph);
 }

@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #include "common/half.h"
+#include "engine/plan/kernel.h"
 
 #define STACK_BYTES MIB
 
@@ -219,7 +220,7 @@ static fw_status run_blocks(const struct launch *launch, bool odd_launch, fw_err
 
 /* A batched kernel is always asked for its signal. With a gate, it gets no order, then one to
  * leave, and then one to run: twice if it is one block, since blocks here cannot wait for each
- * other. */
+ * other, unless it tallies and so would count twice. */
 static fw_status run_batch(const struct launch *launch, bool odd_launch, fw_error *error)
 {
     unsigned long long signal = 0;
@@ -228,7 +229,7 @@ static fw_status run_batch(const struct launch *launch, bool odd_launch, fw_erro
     struct batch_header *header = (struct batch_header *)grid.parameter;
     header->signal = &signal;
     header->mark = 1;
-    header->turns = launch->blocks == 1 ? 2 : 1;
+    header->turns = launch->blocks == 1 && !kernel_tallies(launch->steps[0]->kernel) ? 2 : 1;
     header->words = &words;
     header->gate = launch->run_count == 1 && !odd_launch ? &gate : NULL;
 

@@ -294,8 +294,8 @@ static void tally(struct machine *machine, const struct store *store)
     elements_of(FW_INT64)->convert(keys, kernel->values[pair->args[1]].dtype,
                                    evaluate(machine, pair->args[1], count), count);
     const int64_t *rows = locate_lanes(machine, store->index, count, machine->offsets);
-    keyed_tally(machine->buffers[store->buffer], kernel->buffers[store->buffer].dtype, store,
-                (struct keyed_terms){terms, dtype, keys, rows, count});
+    keyed_tally(machine->buffers[store->buffer], store,
+                (struct keyed_terms){terms, pair->dtype, keys, rows, count});
 }
 
 static void store(struct machine *machine, const struct store *store)

@@ -109,32 +109,31 @@ void keyed_merge(void *out, const void *row, size_t key_bytes, size_t start, siz
         merge_from(out, keys, sizeof(uint64_t), start - first, count, middle, end);
 }
 
-static void add_digits(uint64_t *entries, const struct store *store, struct digits digits)
+static void add_digits(uint64_t *entries, int64_t stride, struct digits digits)
 {
-    for (int i = 0; i < DIGITS_OF_A_TERM; i++)
-        if ((unsigned)(digits.top - i) < (unsigned)store->digits.count)
-            entries[(digits.top - i) * store->entry_stride] += (uint64_t)digits.at[i];
+    for (int i = 0; i < (int)COUNT_OF(digits.at); i++)
+        if (digits.at[i] != 0)
+            entries[(digits.first + i) * stride] += (uint64_t)digits.at[i];
 }
 
-void keyed_tally(void *table, fw_dtype table_dtype, const struct store *shared_store,
-                 struct keyed_terms lanes)
+void keyed_tally(void *table, const struct store *store, struct keyed_terms lanes)
 {
-    const struct store store = *shared_store; /* A copy, which no entry can alias. */
-    const size_t entry_bytes = fw_dtype_size(table_dtype);
+    const uint64_t key_count = (uint64_t)store->key_count;
+    const int64_t stride = store->entry_stride;
+    const int entries = tally_entries(lanes.dtype);
+    const int term_bytes = tally_term_bytes(lanes.dtype);
+    const bool adds = store->fold == OP_ADD;
     for (size_t i = 0; i < lanes.count; i++) {
-        if ((uint64_t)lanes.keys[i] >= (uint64_t)store.key_count)
+        if ((uint64_t)lanes.keys[i] >= key_count)
             continue;
-        const size_t at =
-            (size_t)(lanes.rows[i] + lanes.keys[i] * store.digits.count * store.entry_stride);
+        const size_t at = (size_t)(lanes.rows[i] + lanes.keys[i] * entries * stride);
         uint64_t bits;
         memcpy(&bits, (const char *)lanes.terms + i * sizeof bits, sizeof bits);
-        if (store.fold == OP_MAXIMUM)
-            set_key(table, entry_bytes, at, MAX(key_at(table, entry_bytes, at), bits));
-        else if (store.digits.count == 1)
+        if (entries > 1)
+            add_digits((uint64_t *)table + at, stride, digits_of_float64(bits, term_bytes));
+        else if (adds)
             ((uint64_t *)table)[at] += bits;
-        else
-            add_digits((uint64_t *)table + at, &store,
-                       lanes.dtype == FW_FLOAT64 ? digits_of_float(bits, store.digits)
-                                                 : digits_of_integer((long long)bits));
+        else if (bits > key_at(table, (size_t)term_bytes, at))
+            set_key(table, (size_t)term_bytes, at, bits);
     }
 }

@@ -11,14 +11,13 @@ void keyed_sort(void *keys, void *spare, size_t key_bytes, size_t count);
 void keyed_merge(void *out, const void *row, size_t key_bytes, size_t start, size_t count,
                  size_t run, size_t length);
 
-/* One element of each array for each lane. Terms are float64, int64 or, for a maximum, uint64. */
+/* One element of each array for each lane. */
 struct keyed_terms {
-    const void *terms;
-    fw_dtype dtype;
+    const void *terms; /* Widened to float64 or int64, */
+    fw_dtype dtype;    /* from this. */
     const int64_t *keys;
     const int64_t *rows; /* The first entry of each lane's row. */
     size_t count;
 };
 
-void keyed_tally(void *table, fw_dtype table_dtype, const struct store *store,
-                 struct keyed_terms lanes);
+void keyed_tally(void *table, const struct store *store, struct keyed_terms lanes);

@@ -1,4 +1,4 @@
-/* Reductions by key. Results have the same bits in whatever order the terms arrive. */
+/* Reductions by key. They are atomic, yet have the same bits in every run. */
 #pragma once
 
 #include "engine/language/values/value.h"

@@ -16,7 +16,7 @@
 /* Beyond this, storing the sorted rows costs less than a reduction for each rank does. */
 #define MOST_RANKS_PICKED 8
 
-#define MOST_DIGIT_BITS 11
+#define MOST_DIGIT_BITS 13
 #define FEWEST_DIGIT_BITS 6
 
 /* A block may count this many adjacent rows at once. */
@@ -32,7 +32,7 @@ static int choose_digit_bits(const struct selection *s)
     if (length <= s->t->graph->sorted_run || s->rank_count > MOST_RANKS_BY_DIGITS)
         return 0;
     const int64_t rows = MAX(shape_count(value_shape(s->keys)) / length, 1);
-    const int64_t counts = MIN(s->t->graph->table_cells / MIN(rows, ROWS_SIDE_BY_SIDE),
+    const int64_t counts = MIN(s->t->graph->table_words / MIN(rows, ROWS_SIDE_BY_SIDE),
                                MAX(length / FEWEST_KEYS_PER_COUNT, FEW_COUNTS / rows));
     int bits = MOST_DIGIT_BITS;
     while (bits > FEWEST_DIGIT_BITS && s->rank_count << bits > counts)
@@ -48,8 +48,7 @@ static struct value count_keys(struct translation *t, struct value keys, int64_t
     if (failed(t))
         return FAILURE;
     return value_of_node(graph_tally(t->graph, OP_ADD, ones.node, keys.node,
-                                     (int)value_shape(keys)->rank - 1, count,
-                                     (struct digit_range){0, 1}));
+                                     (int)value_shape(keys)->rank - 1, count));
 }
 
 struct selection selection_begin(struct translation *t, struct value x, uint32_t axes,
@@ -100,7 +99,7 @@ static struct value take_from_sorted(const struct selection *s, struct value ran
 }
 
 /* Adds a digit to each "prefix", and makes each "rank" one among the keys that have that prefix.
- * Both are spelled as reductions, so that they are computed once and stored. */
+ */
 static void choose_digits(struct call *names)
 {
     const struct value both = call_formula(
@@ -110,8 +109,8 @@ static void choose_digits(struct call *names)
                "min(where(is_passed, rank - through, rank), -1)");
     if (failed(names->t))
         return;
-    call_set(names, "prefix", both.items[0]);
-    call_set(names, "rank", both.items[1]);
+    call_set(names, "prefix", value_store(names->t, both.items[0]));
+    call_set(names, "rank", value_store(names->t, both.items[1]));
 }
 
 /* Counts the next "bits" of the keys, above "shift". Ranks with one prefix share the first's

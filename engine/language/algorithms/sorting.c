@@ -11,8 +11,8 @@
 #define SHORTEST_CHUNK 4
 #define LONGEST_CHUNK 256
 
-/* Up to this many keys, one launch that sorts them all is faster than several that sort fewer. */
-#define MOST_SORTED_ANYWAY (INT64_C(1) << 18)
+/* Up to this many keys, sorting them all takes fewer launches than finding chunks does. */
+#define MOST_SORTED_ANYWAY (INT64_C(1) << 16)
 
 struct sorted_view {
     struct ordering ordering;
@@ -56,12 +56,11 @@ static struct value take_first(struct translation *t, struct value rows, int64_t
 }
 
 /* A power of two that makes the chunks about as many as the candidates; or 0 to sort all keys. */
-static int64_t choose_chunk(const struct translation *t, struct value keys, int64_t count)
+static int64_t choose_chunk(struct value keys, int64_t count)
 {
     const int64_t length = rows_length(keys);
     const int64_t chunk = MIN(INT64_C(1) << bits_for(length / (count + 1) + 1) / 2, LONGEST_CHUNK);
-    const bool is_small =
-        length <= t->graph->sorted_run && shape_count(value_shape(keys)) <= MOST_SORTED_ANYWAY;
+    const bool is_small = shape_count(value_shape(keys)) <= MOST_SORTED_ANYWAY;
     return chunk < SHORTEST_CHUNK || is_small ? 0 : chunk;
 }
 
@@ -74,7 +73,7 @@ static struct value find_first(struct translation *t, struct value keys, int key
     call_set(&names, "keys", keys);
     if (count == 1)
         return call_formula(&names, "argmin(keys, -1, keepdims=True)");
-    const int64_t chunk = failed(t) ? 0 : choose_chunk(t, keys, count);
+    const int64_t chunk = failed(t) ? 0 : choose_chunk(keys, count);
     if (chunk == 0)
         return take_first(t, argsort(t, keys, key_bits), count);
 

@@ -1,5 +1,7 @@
 #include "engine/language/functions/folding.h"
 
+#include "engine/language/algorithms/sliding.h"
+
 static struct value read_mask(struct translation *t, struct value where, const struct shape *shape)
 {
     if (where.kind == VALUE_ABSENT || value_is_literally(where, 1))
@@ -30,13 +32,13 @@ struct value reduction_fold(const struct reduction *r, enum op fold, struct valu
 {
     if (value_is_given(r->mask))
         terms = value_select(r->t, r->mask, terms, value_identity(r->t, fold, value_dtype(terms)));
-    return value_reduce(r->t, fold, terms, r->axes);
+    return sliding_reduce(r->t, fold, terms, r->axes);
 }
 
 struct value reduction_count(const struct reduction *r)
 {
     if (value_is_given(r->mask))
-        return value_reduce(r->t, OP_ADD, value_convert(r->t, r->mask, FW_INT64), r->axes);
+        return sliding_reduce(r->t, OP_ADD, value_convert(r->t, r->mask, FW_INT64), r->axes);
     const struct shape *shape = value_shape(r->x);
     int64_t count = 1;
     for (int axis = 0; axis < shape->rank; axis++) {

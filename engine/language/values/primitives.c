@@ -167,6 +167,11 @@ struct value value_scan(struct translation *t, enum op fold, struct value x, int
     return value_of_node(graph_scan(t->graph, fold_for(fold, x), x.node, (int)axis));
 }
 
+struct value value_store(struct translation *t, struct value x)
+{
+    return failed(t) ? FAILURE : value_of_node(graph_store(t->graph, x.node));
+}
+
 struct value value_identity(struct translation *t, enum op fold, fw_dtype dtype)
 {
     const union scalar identity = fold == OP_ADD ? (union scalar){0} : scalar_identity(fold, dtype);

@@ -41,6 +41,9 @@ struct value value_broadcast(struct translation *t, struct value x, const struct
 struct value value_reduce(struct translation *t, enum op fold, struct value x, uint32_t axes);
 struct value value_scan(struct translation *t, enum op fold, struct value x, int64_t axis);
 
+/* As graph_store. */
+struct value value_store(struct translation *t, struct value x);
+
 /* What a fold of no elements gives. */
 struct value value_identity(struct translation *t, enum op fold, fw_dtype dtype);
 
