@@ -159,7 +159,8 @@ static void emit_tile(struct emitter *e)
     EACH_VALUE(id)
         if (e->notes[id].is_needed && value_takes_tile(&e->kernel->values[id]))
             emit_tile_value(e, id);
-    emit_last_sweep(e);
+    if (!kernel_spreads(e->kernel))
+        emit_last_sweep(e);
     emit_staged_stores(e);
     emit_stores(e, e->pass, emit_tally_end_of_tile);
     emit_end_of_tile(e);

@@ -43,6 +43,11 @@ static size_t emit_pointers(struct emitter *e, struct place *places, size_t scra
     return count;
 }
 
+static bool has_sorter(const struct emitter *e)
+{
+    return kernel_has(e->kernel, VALUE_SORT) || kernel_has(e->kernel, VALUE_MERGE);
+}
+
 static void print_includes(const struct emitter *e, const struct step *step, struct buffer *source)
 {
     bool has_denominator = false;
@@ -58,7 +63,8 @@ static void print_includes(const struct emitter *e, const struct step *step, str
         {"division", has_denominator},
         {"meeting", blocks_meet(e)},
         {"scan", kernel_has(e->kernel, VALUE_SCAN)},
-        {"sort", kernel_sorted_run(e->kernel) > 0},
+        {"sort", has_sorter(e)},
+        {"spread", kernel_spreads(e->kernel)},
         {"staging", e->schedule->stage_count > 0},
         {"tally", kernel_tallies(e->kernel)},
     };
@@ -130,10 +136,10 @@ static void assemble(const struct emitter *e, const struct step *step, struct bu
         buffer_printf(source, "using Threads = Block<TEAMS, MEMBERS, %s, ROWS * STATE_WORDS>;\n",
                       schedule->is_columns ? "NEIGHBOURS_HAVE_ADJACENT_ROWS"
                                            : "NEIGHBOURS_SHARE_A_ROW");
-    if (kernel_has(e->kernel, VALUE_SCAN))
+    if (has_scanner(e))
         buffer_printf(source, "using Scanner = Scan<Threads, STEPS, ROWS, %s>;\n",
                       schedule_row_lanes(schedule) > 1 ? "LANES" : "1");
-    if (kernel_sorted_run(e->kernel) > 0)
+    if (has_sorter(e))
         buffer_printf(source, "using Sorter = Sort<Threads, STEPS, %s, uint%d>;\n",
                       schedule->lanes > 1 ? "LANES" : "1", 8 * sorts_widest_bytes(e->kernel));
     buffer_printf(source, "\nstruct Arguments {\n%s};\n\n", e->out.members.bytes);

@@ -99,6 +99,9 @@ const char *row_lane_exists(const struct emitter *e);
 const char *element_exists(struct emitter *e);
 void emit_if(struct emitter *e, const char *condition, const char *statement);
 
+/* Whether each warp takes one stretch of a tile, as scans need. */
+bool has_scanner(const struct emitter *e);
+
 /* Where a step lies in the tile, in vectors; how far apart steps are; and kept lanes.
  */
 const char *step_place(struct emitter *e, const char *u);
@@ -205,7 +208,7 @@ void emit_scan(struct emitter *e, int id);
 
 /* keyed.c: sorts and tallies. */
 
-/* A sort has the same three parts as a scan, and a merge only one. */
+/* A sort or a spread has the same three parts as a scan, and a merge only one. */
 void emit_sort(struct emitter *e, int id);
 void emit_merge(struct emitter *e, int id);
 

@@ -8,7 +8,22 @@ static const char *keys_text(struct emitter *e, int id)
 
 void emit_sort(struct emitter *e, int id)
 {
-    LINE("Sorter::tile(%s);", keys_text(e, id));
+    const struct value *value = &e->kernel->values[id];
+    if (value->kind == VALUE_SORT) {
+        LINE("Sorter::tile(%s);", keys_text(e, id));
+        return;
+    }
+    const struct store *store = e->kernel->stores;
+    const char *row = index_text(e, store->index);
+    const char *counts = index_text(e, value->index);
+    LINE("const Spread<Threads, STEPS, %s, Index> spread = {", fw_dtype_name(value->dtype));
+    LINE("    args.%s + (Index)(%s), args.row_size, args.%s + (Index)(%s),",
+         kernel_buffer_name(e->kernel, store->buffer).text, row,
+         kernel_buffer_name(e->kernel, value->buffer).text, counts);
+    const char *splits = writer_index(&e->out, "splits", e->schedule->splits);
+    LINE("    args.ledger + (uint64)block * %s * MEMBERS, (uint32)%s};", splits,
+         writer_index(&e->out, "shift", value->argument));
+    LINE("spread.tile(v%d, split);", id);
 }
 
 void emit_merge(struct emitter *e, int id)

@@ -239,9 +239,14 @@ void emit_close_tiles(struct emitter *e)
         emit_close(e);
 }
 
+bool has_scanner(const struct emitter *e)
+{
+    return kernel_has(e->kernel, VALUE_SCAN) || kernel_spreads(e->kernel);
+}
+
 const char *step_place(struct emitter *e, const char *u)
 {
-    if (kernel_has(e->kernel, VALUE_SCAN))
+    if (has_scanner(e))
         return TEXT("Scanner::place(%s)", u);
     return TEXT(e->kernel->paired_axes ? "Threads::member() * STEPS + %s"
                                        : "%s * MEMBERS + Threads::member()",

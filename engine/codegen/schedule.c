@@ -90,6 +90,9 @@ static void size_scratch(struct schedule *schedule, const struct survey *survey)
     const size_t states_bytes = (size_t)(schedule_blocks(schedule) * schedule_kept_tile(schedule)) *
                                 (size_t)schedule->state_words * WORD_BYTES;
     schedule->ledger_bytes = 2 * states_bytes * (size_t)survey->scans;
+    if (kernel_spreads(survey->kernel))
+        schedule->ledger_bytes =
+            (size_t)(schedule_blocks(schedule) * schedule->members) * sizeof(uint64_t);
     if (schedule->splits > 1)
         schedule->partials_bytes = states_bytes * (size_t)survey->row_reductions;
     if (schedule->partials_bytes > 0 && schedule->ledger_bytes > 0) {
@@ -131,6 +134,7 @@ static void print_techniques(const struct schedule *schedule, const struct kerne
     } techniques[] = {
         {kernel_has(kernel, VALUE_SORT), "sorted"},
         {kernel_has(kernel, VALUE_MERGE), "merged"},
+        {kernel_spreads(kernel), "spread by a digit"},
         {kernel_tallies(kernel), "tallied"},
         {kernel_tallies(kernel) && schedule->cells[kernel->store_count - 1].window == 0,
          "in device memory"},

@@ -170,7 +170,9 @@ enum row_fit {
 enum row_fit schedule_fit(const struct device_limits *limits, double rows, double row_length,
                           bool row_is_contiguous);
 
-/* The longest row that one block sorts. */
+/* The threads of a block that sorts, each of which counts one digit if it spreads; and the longest
+ * row that it holds. */
+int schedule_sort_threads(const struct device_limits *limits);
 int64_t schedule_sorted_run(const struct device_limits *limits);
 
 /* The size of the largest key that the kernel sorts. */

@@ -2,6 +2,7 @@
 #include "engine/codegen/survey.h"
 
 #define SORT_THREADS 256
+#define SPREAD_RESIDENT 2
 
 /* For each thread. More take longer to compile, and pay only where they keep a row within a warp.
  */
@@ -11,9 +12,14 @@
 /* Where the device has threads to spare, more of them with less to do end sooner. */
 #define FEWEST_KEYS 4
 
+int schedule_sort_threads(const struct device_limits *limits)
+{
+    return MIN(SORT_THREADS, limits->block_threads);
+}
+
 int64_t schedule_sorted_run(const struct device_limits *limits)
 {
-    return (int64_t)USUAL_KEYS * MIN(SORT_THREADS, limits->block_threads);
+    return (int64_t)USUAL_KEYS * schedule_sort_threads(limits);
 }
 
 int sorts_widest_bytes(const struct kernel *kernel)
@@ -40,7 +46,15 @@ void sorts_form(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
     const int64_t longest = schedule_sorted_run(survey->limits);
-    const int threads = (int)(longest / USUAL_KEYS);
+    const int threads = schedule_sort_threads(survey->limits);
+    if (kernel_spreads(kernel)) {
+        schedule->is_columns = false;
+        schedule->teams = 1;
+        schedule->members = threads;
+        schedule->unroll = MOST_KEY_BYTES / sorts_widest_bytes(kernel);
+        schedule->fewest_resident = SPREAD_RESIDENT;
+        return;
+    }
     const int tile = (int)MIN(power_of_two_above(kernel->row.points), longest);
     const int keys = MIN(tile, choose_keys(survey, tile));
     schedule->members = tile / keys;

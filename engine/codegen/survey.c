@@ -128,11 +128,11 @@ static void count_value(struct survey *survey, const struct value *value)
     const axis_set loops = domain_context(domain, axes) & domain_axes(domain, AXIS_SERIAL);
     const double copies =
         MIN(domain_points(domain, loops & ~kernel->paired_axes), KERNEL_SHORT_REDUCTION);
-    const int cost =
-        value->kind == VALUE_CENTERED_SUM ? op_table[OP_EXP].cost + 4
-        : value_is_reduction(value) || value->kind == VALUE_SORT || value->kind == VALUE_MERGE
-            ? 4
-            : value_cost(value);
+    const int cost = value->kind == VALUE_CENTERED_SUM ? op_table[OP_EXP].cost + 4
+                     : value_is_reduction(value) || value->kind == VALUE_SORT ||
+                             value->kind == VALUE_MERGE || value->kind == VALUE_SPREAD
+                         ? 4
+                         : value_cost(value);
     if (kernel_scope(kernel, axes) != SCOPE_KEPT)
         survey->element_cost += (int64_t)copies * cost;
     if (value->kind == VALUE_LOAD && kernel_scope(kernel, axes) == SCOPE_ELEMENT)

@@ -143,8 +143,7 @@ static int choose_elements(const struct survey *survey)
     }
     const int64_t for_registers =
         MIN(BYTES_IN_FLIGHT / survey->fetched_bytes, MOST_KEPT_BYTES / MAX(kept_bytes, 1));
-    return fit(MIN(for_registers, 2 * MOST_TILE_COST / survey->element_cost), 1,
-               DIGITS_LONGEST_RUN);
+    return fit(MIN(for_registers, 2 * MOST_TILE_COST / survey->element_cost), 1, MOST_TILE_COST);
 }
 
 void tallies_form(struct schedule *schedule, const struct survey *survey)

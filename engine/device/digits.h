@@ -9,8 +9,9 @@
 #define DEVICE static inline
 #endif
 
-/* A float32 has two digits and a float64 three, and a word holds dozens before it overflows. */
+/* A float32 has two digits and a float64 three. */
 #define DIGIT_BITS 26
+#define DIGITS_MOST_IN_A_WORD 32
 #define DIGITS_OF_FLOAT(bytes) ((bytes) == 4 ? 2 : 3)
 
 /* A sum has an entry for every digit that its terms can have, the lowest first, and then two that
@@ -21,12 +22,9 @@
 #define DIGITS_SKIPPED(bytes) ((bytes) == 4 ? 35 : 0)
 #define DIGITS_LOWEST_EXPONENT(bytes) (DIGITS_SKIPPED(bytes) * DIGIT_BITS - 1074)
 
-/* Up to this many float32 terms may be added in float64 before they are split. */
-#define DIGITS_LONGEST_RUN 64
-
 struct digits {
     int first;
-    int at[3]; /* For entry `first` and the next two. Those that a sum has no entry for are 0. */
+    int at[3]; /* For entry `first` and the next two. */
 };
 
 /* Of significand * 2 ** (position - 1074), for a sum of floats of `bytes`. */
@@ -44,27 +42,30 @@ DEVICE struct digits digits_of_finite(bool is_negative, unsigned long long signi
     return digits;
 }
 
-/* Only for a finite one. */
+DEVICE struct digits digits_of_infinite(bool is_negative, bool is_nan, int bytes)
+{
+    const struct digits digits = {DIGITS_ENTRIES(bytes) - DIGITS_FOR_INFINITIES,
+                                  {-(is_nan || is_negative), is_nan || !is_negative, 0}};
+    return digits;
+}
+
 DEVICE struct digits digits_of_float32(unsigned bits)
 {
     const unsigned exponent = bits >> 23 & 0xff;
     const unsigned above_least = exponent > 0 ? exponent - 1 : 0;
+    if (exponent == 0xff)
+        return digits_of_infinite(bits >> 31, bits << 9 != 0, 4);
     return digits_of_finite(bits >> 31, (bits - (above_least << 23)) & 0xffffff,
                             above_least + 1074 - 149, 4);
 }
 
-DEVICE struct digits digits_of_float64(unsigned long long bits, int bytes)
+DEVICE struct digits digits_of_float64(unsigned long long bits)
 {
-    const bool is_negative = bits >> 63;
     const unsigned exponent = (unsigned)(bits >> 52) & 0x7ff;
-    if (exponent == 0x7ff) {
-        const bool is_nan = bits << 12 != 0;
-        const struct digits infinite = {DIGITS_ENTRIES(bytes) - DIGITS_FOR_INFINITIES,
-                                        {-(is_nan || is_negative), is_nan || !is_negative, 0}};
-        return infinite;
-    }
     const unsigned above_least = exponent > 0 ? exponent - 1 : 0;
-    return digits_of_finite(is_negative,
+    if (exponent == 0x7ff)
+        return digits_of_infinite(bits >> 63, bits << 12 != 0, 8);
+    return digits_of_finite(bits >> 63,
                             (bits - ((unsigned long long)above_least << 52)) & ((1ULL << 53) - 1),
-                            above_least, bytes);
+                            above_least, 8);
 }

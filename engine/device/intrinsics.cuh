@@ -45,6 +45,17 @@ DEVICE unsigned take_in_warp(unsigned word, int lane)
     return __shfl_sync(0xffffffffU, word, lane);
 }
 
+// A bit for each lane that passes the same as this one. The whole warp must call it.
+DEVICE unsigned lanes_that_agree(bool flag)
+{
+    unsigned lanes;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; @!p "
+                 "not.b32 %0, %0; }"
+                 : "=r"(lanes)
+                 : "r"((unsigned)flag));
+    return lanes;
+}
+
 // Carries a few words between the blocks of a cluster, which takes sm_90. Words are pushed, and
 // counted in by a barrier at the receiver: the cluster's own barrier would add two memory fences.
 template <int Blocks, int MostWords> struct Courier {

@@ -127,10 +127,10 @@ template <class Threads, class Fold, class Index, class Cells, class Term, int S
 class TallyOfSums : public Tally<Threads, Fold, Index, Cells>
 {
     using Base = Tally<Threads, Fold, Index, Cells>;
-    using Total = typename Choice<is_float<Term>, float64, int64>::Type;
     using Base::cells;
     using Base::table;
-    static_assert(Slots <= DIGITS_LONGEST_RUN);
+    static constexpr int DIGITS = DIGITS_OF_FLOAT(sizeof(Term));
+    static_assert(Slots <= DIGITS_MOST_IN_A_WORD);
 
     Term terms[Slots] = {};
     Index keys[Slots] = {};
@@ -149,15 +149,12 @@ class TallyOfSums : public Tally<Threads, Fold, Index, Cells>
         bool has_one_key = Slots > 1;
         UNROLLED(slot, Slots)
             has_one_key &= keys[slot] == keys[0];
-        if (has_one_key) {
-            Total total = 0;
+        if (has_one_key)
+            put_total();
+        else
             UNROLLED(slot, Slots)
-                total = op_add(total, (Total)terms[slot]);
-            put(keys[0], total);
-        } else {
-            UNROLLED(slot, Slots)
-                put(keys[slot], terms[slot]);
-        }
+                if (terms[slot] != 0)
+                    put(keys[slot], split(terms[slot]));
         UNROLLED(slot, Slots) {
             terms[slot] = 0;
             keys[slot] = 0;
@@ -165,46 +162,72 @@ class TallyOfSums : public Tally<Threads, Fold, Index, Cells>
     }
 
   private:
-    template <class T> DEVICE void put(Index key, T term) const
+    static DEVICE auto split(Term term)
     {
-        if (term == 0)
-            return;
-        if constexpr (!is_float<T>)
-            cells.put(table, key, 0, (int64)term);
-        else if (sizeof(T) > sizeof(Term) || !(fabs(term) < op_highest<T>()) ||
-                 !put_quickly(key, (Term)term))
-            put_slowly(table, cells, key, term, sizeof(T) == sizeof(Term));
-    }
-
-    static DEVICE digits split(Term term)
-    {
-        if constexpr (sizeof(Term) == sizeof(uint32))
+        if constexpr (!is_float<Term>)
+            return (int64)term;
+        else if constexpr (sizeof(Term) == sizeof(uint32))
             return digits_of_float32(reinterpret<uint32>(term));
         else
-            return digits_of_float64(reinterpret<uint64>(term), sizeof(Term));
+            return digits_of_float64(reinterpret<uint64>(term));
     }
 
-    DEVICE bool put_quickly(Index key, Term term) const
+    DEVICE void put_total() const
     {
-        const digits parts = split(term);
-        return cells.template put_quickly<DIGITS_OF_FLOAT(sizeof(Term))>(table, key, parts.first,
-                                                                         parts.at);
+        if constexpr (is_float<Term>) {
+            put_total_of_floats();
+        } else {
+            int64 total = 0;
+            UNROLLED(slot, Slots)
+                total = op_add(total, split(terms[slot]));
+            if (total != 0)
+                put(keys[0], total);
+        }
+    }
+
+    // Most terms of a tile have the same digits as its largest.
+    DEVICE void put_total_of_floats() const
+    {
+        Term largest = 0;
+        UNROLLED(slot, Slots)
+            largest = fmax(largest, fabs(terms[slot]));
+        digits total = {split(largest).first, {}};
+        UNROLLED(slot, Slots) {
+            const digits parts = split(terms[slot]);
+            if (parts.first == total.first)
+                UNROLLED(i, DIGITS)
+                    total.at[i] += parts.at[i];
+            else if (terms[slot] != 0)
+                put_slowly(table, cells, keys[0], parts);
+        }
+        if (largest != 0)
+            put(keys[0], total);
+    }
+
+    DEVICE void put(Index key, int64 term) const
+    {
+        cells.put(table, key, 0, term);
+    }
+
+    DEVICE void put(Index key, digits parts) const
+    {
+        if (!cells.template put_quickly<DIGITS>(table, key, parts.first, parts.at))
+            put_slowly(table, cells, key, parts);
     }
 
     // Infinities get no cells, which they would take from digits. One of them is enough.
     static SELDOM_CALLED void put_slowly(Table<Fold, Index> table, Cells cells, Index key,
-                                         float64 term, bool is_one_term)
+                                         digits parts)
     {
-        const digits parts = digits_of_float64(reinterpret<uint64>(term), sizeof(Term));
-        const bool is_finite = fabs(term) < op_highest<float64>();
-        UNROLLED(i, 3) {
+        const bool is_finite = parts.first < (int)Fold::ENTRIES - DIGITS_FOR_INFINITIES;
+        UNROLLED(i, DIGITS) {
             const uint32 entry = parts.first + i;
             if (parts.at[i] != 0 && is_finite)
                 cells.put(table, key, entry, parts.at[i]);
             else if (parts.at[i] != 0 && peek(table.entries + table.locate(key, entry)) == 0)
                 table.put(key, entry, parts.at[i]);
         }
-        if (is_finite && is_one_term)
-            cells.template open_route<DIGITS_OF_FLOAT(sizeof(Term))>(split((Term)term).first);
+        if (is_finite)
+            cells.template open_route<DIGITS>(parts.first);
     }
 };

@@ -34,10 +34,11 @@ enum node_kind {
     NODE_CHECK,      /* args[1], unless it is negative: then 0, and the run fails with args[0]. */
     NODE_GATHER,     /* The elements of args[0] at C-order positions: args[1] plus `strides`. */
 
-    /* These three work along the one axis in `axes`. */
-    NODE_SORT,  /* Sorts each stretch of `run` unsigned keys. */
-    NODE_MERGE, /* The same, where the halves of each stretch are sorted already. */
-    NODE_TALLY, /* Folds each term, args[0], into the entries of its key, args[1]. */
+    /* These work along the one axis in `axes`. */
+    NODE_SORT,   /* Sorts each stretch of `run` unsigned keys. */
+    NODE_MERGE,  /* The same, where the halves of each stretch are sorted already. */
+    NODE_SPREAD, /* Sorts keys by key >> shift % run alone, stably. args[1] counts those digits. */
+    NODE_TALLY,  /* Folds each term, args[0], into the entries of its key, args[1]. */
 
     /* Only the planner makes these, along `axes`. With exp it is sum(exp(x - max(x))). With
      * multiply it is sum((x - mean(x)) * (y - mean(y))), where y is x if there is no second
@@ -67,6 +68,7 @@ struct node {
         } constant;
         struct {
             uint32_t axes; /* One bit for each axis that it works along. */
+            uint32_t shift;
             int64_t run;
         };
         uint8_t permutation[FW_MAX_RANK]; /* Axis i is axis permutation[i] of the operand. */
@@ -106,6 +108,7 @@ struct graph {
 
     /* What the device can hold. Set these before adding any node. */
     int64_t sorted_run;  /* Keys, in one block. */
+    int spread_bits;     /* Of the digit that one block sorts by. */
     int64_t table_words; /* Of a tally, in one block. */
     int64_t cache_bytes;
 
@@ -177,8 +180,10 @@ const struct node *graph_arg_reduce(struct graph *graph, enum op fold, const str
 /* Element i is the fold of elements 0 to i. `fold` is as for graph_reduce. */
 const struct node *graph_scan(struct graph *graph, enum op fold, const struct node *x, int axis);
 
-/* Sorts uint32 or uint64 keys along the last axis. */
-const struct node *graph_sort_keys(struct graph *graph, const struct node *keys);
+/* Sorts uint32 or uint64 keys along the last axis. Their bits below `lowest_bit` rise along it
+ * already, and none from `end_bit` on is set. */
+const struct node *graph_sort_keys(struct graph *graph, const struct node *keys, int lowest_bit,
+                                   int end_bit);
 
 /* Along `axis`, the result has entries for each key below `count`; terms with other keys drop out.
  * With add they are int64: one for bools and integers, and for floats those of device/digits.h.

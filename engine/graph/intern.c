@@ -26,6 +26,8 @@ static struct span node_detail(const struct node *node)
     case NODE_SCAN:
     case NODE_CONCAT:
         return (struct span){(const char *)&node->axes, sizeof node->axes};
+    case NODE_SPREAD:
+        return (struct span){(const char *)&node->shift, sizeof node->shift};
     case NODE_SORT:
     case NODE_MERGE:
         return (struct span){(const char *)&node->run, sizeof node->run};

@@ -54,6 +54,17 @@ static void cut(struct fuser *fuser, const struct node *node)
         fuser->has_cuts = facts->is_cut = facts->is_loaded = true;
 }
 
+/* The use reads whole rows of `source` from memory, and its index is where its own starts. */
+static void read_rows(struct fuser *fuser, struct use *use, const struct node *source)
+{
+    const struct shape *shape = &source->type.shape;
+    int64_t strides[FW_MAX_RANK];
+    shape_strides(shape->sizes, shape->rank, strides);
+    use->index =
+        keep_index(fuser, views_locate(&fuser->group->domain, use->at, strides, shape->rank - 1));
+    cut(fuser, source);
+}
+
 /* Each of the next functions gives a use its operands, or returns false to have it cut. */
 
 static bool expand_reduction(struct fuser *fuser, struct use *use)
@@ -101,32 +112,24 @@ static bool expand_gather(struct fuser *fuser, struct use *use)
     return true;
 }
 
-static bool expand_merge(struct fuser *fuser, struct use *use)
-{
-    const struct shape *shape = &use->node->type.shape;
-    int64_t strides[FW_MAX_RANK];
-    shape_strides(shape->sizes, shape->rank, strides);
-    use->index =
-        keep_index(fuser, views_locate(&fuser->group->domain, use->at, strides, shape->rank - 1));
-    cut(fuser, use->node->args[0]);
-    return true;
-}
-
 /* The terms and keys lie along the row, which demand_piece has left out of the coordinates. */
-static bool expand_tally(struct fuser *fuser, struct use *use)
+static bool expand_scatter(struct fuser *fuser, struct use *use)
 {
     const struct node *node = use->node;
     const struct shape *shape = &node->args[0]->type.shape;
     const int axis = __builtin_ctz(node->axes);
     struct index *at = allocate(fuser, shape->rank, sizeof *at);
-    if (!at || node != fuser->group->stored || !group_tallies(fuser->group))
+    if (!at || node != fuser->group->stored || !group_scatters(fuser->group))
         return false;
     memcpy(at, use->at, (size_t)shape->rank * sizeof *at);
     const int row = domain_add_axis(&fuser->group->domain, AXIS_ROW, shape->sizes[axis]);
     at[axis].strides[row] = shape->sizes[axis] > 1;
     fuser->row_use = ROW_TAKEN;
-    for (int i = 0; i < node_arg_count(node); i++)
-        use->args[i] = demand(fuser, node->args[i], at, true);
+    use->args[0] = demand(fuser, node->args[0], at, true);
+    if (node->kind == NODE_TALLY)
+        use->args[1] = demand(fuser, node->args[1], at, true);
+    else
+        read_rows(fuser, use, node->args[1]);
     return true;
 }
 
@@ -158,14 +161,16 @@ static bool expand(struct fuser *fuser, struct use *use)
     if (node->kind == NODE_REDUCE || node->kind == NODE_ARG_REDUCE ||
         node->kind == NODE_CENTERED_SUM)
         return expand_reduction(fuser, use);
-    if (node->kind == NODE_TALLY)
-        return expand_tally(fuser, use);
+    if (node->kind == NODE_TALLY || node->kind == NODE_SPREAD)
+        return expand_scatter(fuser, use);
 
     if (node_takes_tile(node) && !folds_place_in_order(fuser, use))
         return false;
     fuser->cost += own_cost(node);
-    if (node->kind == NODE_MERGE)
-        return expand_merge(fuser, use);
+    if (node->kind == NODE_MERGE) {
+        read_rows(fuser, use, node->args[0]);
+        return true;
+    }
     if (node->kind == NODE_GATHER)
         return expand_gather(fuser, use);
     for (int i = 0; i < node_arg_count(node); i++)
@@ -202,7 +207,7 @@ static void demand_piece(struct fuser *fuser, struct piece piece, const int64_t 
     struct index *placed_at = allocate(fuser, placed->rank, sizeof *placed_at);
     if (!at || !placed_at)
         return;
-    const uint32_t keyed = group_tallies(group) ? root->axes : 0;
+    const uint32_t keyed = group_scatters(group) ? root->axes : 0;
     for (int i = 0; i < shape->rank; i++)
         if (shape->sizes[i] > 1 && !(keyed >> i & 1))
             at[i].strides[domain_add_axis(&group->domain, AXIS_KEPT, shape->sizes[i])] = 1;

@@ -187,7 +187,7 @@ bool kernel_has(const struct kernel *kernel, enum value_kind kind)
 int64_t kernel_sorted_run(const struct kernel *kernel)
 {
     for (int id = 0; id < kernel->value_count; id++)
-        if (kernel->values[id].kind == VALUE_SORT || kernel->values[id].kind == VALUE_MERGE)
+        if (value_takes_tile(&kernel->values[id]) && kernel->values[id].kind != VALUE_SCAN)
             return kernel->values[id].constant.integer;
     return 0;
 }
@@ -203,12 +203,13 @@ bool kernel_only_reduces(const struct kernel *kernel)
 bool value_has_buffer(const struct value *value)
 {
     return value->kind == VALUE_LOAD || value->kind == VALUE_GATHER || value->kind == VALUE_CHECK ||
-           value->kind == VALUE_MERGE;
+           value->kind == VALUE_MERGE || value->kind == VALUE_SPREAD;
 }
 
 bool value_takes_tile(const struct value *value)
 {
-    return value->kind == VALUE_SCAN || value->kind == VALUE_SORT || value->kind == VALUE_MERGE;
+    return value->kind == VALUE_SCAN || value->kind == VALUE_SORT || value->kind == VALUE_MERGE ||
+           value->kind == VALUE_SPREAD;
 }
 
 bool value_is_reduction(const struct value *value)
@@ -236,7 +237,7 @@ enum scope kernel_scope(const struct kernel *kernel, axis_set axes)
 
 enum scope kernel_store_scope(const struct kernel *kernel, const struct store *store)
 {
-    if (store->key_count > 0)
+    if (store->key_count > 0 || kernel->values[store->value].kind == VALUE_SPREAD)
         return SCOPE_ELEMENT;
     return kernel_scope(kernel, index_axes(&kernel->domain, store->index));
 }

@@ -54,6 +54,9 @@ struct value {
         VALUE_GATHER,       /* `buffer` at `index` plus args[0]. */
         VALUE_SORT,         /* As NODE_SORT along the row. `constant` is the run. */
         VALUE_MERGE,        /* As NODE_MERGE, of the row of `buffer` that starts at `index`. */
+        VALUE_SPREAD,       /* As NODE_SPREAD, with counts as a merge has keys, and the shift in
+                               `argument`. It can only be stored, and that store's index is the row's
+                               start. */
         VALUE_KEYED,        /* A term and its key, which only a tally can store. */
     } kind;
     enum op op;
@@ -151,7 +154,13 @@ static inline bool kernel_tallies(const struct kernel *kernel)
     return kernel->stores[0].key_count > 0;
 }
 
-/* The run of its sort or merge; or 0. If that is shorter than the row, it has no reduction. */
+static inline bool kernel_spreads(const struct kernel *kernel)
+{
+    return kernel->values[kernel->stores[0].value].kind == VALUE_SPREAD;
+}
+
+/* The run of its sort, merge or spread; or 0. If that is shorter than the row, it has no reduction.
+ */
 int64_t kernel_sorted_run(const struct kernel *kernel);
 
 /* Whether a sort or a tally settles how its threads lie, which rules out tiles, strips and pairs.
@@ -166,7 +175,7 @@ bool kernel_only_reduces(const struct kernel *kernel);
 
 bool value_has_buffer(const struct value *value);
 
-/* Whether a team computes the value for a whole tile at once: a scan, a sort or a merge. */
+/* Whether a team computes the value for a whole tile at once: a scan, sort, merge or spread. */
 bool value_takes_tile(const struct value *value);
 
 bool value_is_reduction(const struct value *value);

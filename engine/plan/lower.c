@@ -80,6 +80,12 @@ static int lower_use(struct import *import, const struct use *use)
         value.constant.integer = node->run;
         value.buffer = add_source(kernel, node->args[0]);
         break;
+    case NODE_SPREAD:
+        value.kind = VALUE_SPREAD;
+        value.constant.integer = node->run;
+        value.argument = node->shift;
+        value.buffer = add_source(kernel, node->args[1]);
+        break;
     case NODE_TALLY:
         value.kind = VALUE_KEYED;
         value.dtype = dtype_computed(node->args[0]->type.dtype);
@@ -126,7 +132,7 @@ static void lower_group(struct kernel *kernel, const struct group *group)
     struct store store = {.value = group->uses[0]->value};
     store.buffer = add_buffer(kernel, group->stored, group->target);
     store.index = import_index(&import, &group->offset);
-    if (group_tallies(group))
+    if (group_scatters(group) && group->stored->kind == NODE_TALLY)
         describe_tally(&store, group->stored);
     kernel_add_store(kernel, store);
 }

@@ -28,10 +28,12 @@ struct group {
     int use_count;
 };
 
-/* Atomics are for device memory, so a tally is always a temporary, even if it is an output too. */
-static inline bool group_tallies(const struct group *group)
+/* Whether keys say where it writes. That is only ever in a temporary, since an output may lie
+ * across the bus. */
+static inline bool group_scatters(const struct group *group)
 {
-    return group->stored->kind == NODE_TALLY && group->target.kind == PLACE_WORKSPACE;
+    return (group->stored->kind == NODE_TALLY || group->stored->kind == NODE_SPREAD) &&
+           group->target.kind == PLACE_WORKSPACE;
 }
 
 struct planner {

@@ -23,6 +23,7 @@ static fw_status translate_program(struct planner *planner)
     graph_init(&planner->graph, &planner->scratch, planner->error);
     planner->graph.input_count = planner->program->input_count;
     planner->graph.sorted_run = schedule_sorted_run(planner->limits);
+    planner->graph.spread_bits = __builtin_ctz((unsigned)schedule_sort_threads(planner->limits));
     planner->graph.table_words = schedule_table_words(planner->limits);
     planner->graph.cache_bytes = planner->limits->cache_bytes;
     TRY(language_translate(planner->program, &planner->graph));

@@ -101,6 +101,9 @@ static void print_formula(const struct printer *printer, int id)
     case VALUE_SORT:
         print_call(printer, "sort", value);
         return;
+    case VALUE_SPREAD:
+        print_call(printer, "sort_by_digit", value);
+        return;
     case VALUE_MERGE:
         buffer_printf(out, "merge(%s)", kernel_buffer_name(printer->kernel, value->buffer).text);
         return;

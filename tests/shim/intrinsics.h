@@ -82,6 +82,14 @@ DEVICE unsigned take_in_warp(unsigned word, int lane, int line = __builtin_LINE(
     return shim->exchange(word, (lane ^ (int)threadIdx.x) & 31, line);
 }
 
+DEVICE unsigned lanes_that_agree(bool flag, int line = __builtin_LINE())
+{
+    unsigned lanes = (unsigned)flag << threadIdx.x % 32;
+    for (int mask = 1; mask < 32; mask *= 2)
+        lanes |= shim->exchange(lanes, mask, line);
+    return flag ? lanes : ~lanes;
+}
+
 template <int Blocks, int MostWords> struct Courier {
     static void open()
     {

@@ -23,7 +23,8 @@ struct slot {
     void *own;
 
     /* A sum's rounding errors; an arg reduction's best values, while `own` has their positions; a
-     * scan's totals and then their errors; or a tally's terms and then its keys. */
+     * scan's totals and then their errors; a tally's terms and then its keys; or where the next key
+     * of each digit goes. */
     void *companion;
 };
 
@@ -287,7 +288,7 @@ static void tally(struct machine *machine, const struct store *store)
     const struct value *pair = &kernel->values[store->value];
     const struct slot *slot = &machine->slots[store->value];
     const size_t count = lanes_of(machine, pair->axes);
-    const fw_dtype dtype = dtype_kind(pair->dtype) == KIND_FLOAT ? FW_FLOAT64 : FW_INT64;
+    const fw_dtype dtype = dtype_kind(pair->dtype) == KIND_FLOAT ? pair->dtype : FW_INT64;
     int64_t *terms = slot->companion;
     int64_t *keys = terms + machine->widest;
     elements_of(dtype)->convert(terms, pair->dtype, evaluate(machine, pair->args[0], count), count);
@@ -298,6 +299,24 @@ static void tally(struct machine *machine, const struct store *store)
                 (struct keyed_terms){terms, pair->dtype, keys, rows, count});
 }
 
+/* The lanes lie along the row. */
+static void spread(struct machine *machine, const struct store *store)
+{
+    const struct value *value = &machine->kernel->values[store->value];
+    const size_t key_bytes = fw_dtype_size(value->dtype);
+    int64_t *next = machine->slots[store->value].companion;
+    const int64_t *counts = machine->buffers[value->buffer];
+    counts += locate(machine, value->index);
+    for (int64_t digit = 0;
+         machine->coordinates[machine->lane_axis] == 0 && digit < value->constant.integer; digit++)
+        next[digit] = digit == 0 ? 0 : next[digit - 1] + counts[digit - 1];
+
+    char *rows = machine->buffers[store->buffer];
+    const void *keys = evaluate(machine, value->args[0], machine->lanes);
+    keyed_spread(rows + (size_t)locate(machine, store->index) * key_bytes, next, keys, key_bytes,
+                 machine->lanes, value);
+}
+
 static void store(struct machine *machine, const struct store *store)
 {
     const struct kernel *kernel = machine->kernel;
@@ -305,6 +324,8 @@ static void store(struct machine *machine, const struct store *store)
     const fw_dtype dtype = kernel->values[store->value].dtype;
     if (store->key_count > 0)
         tally(machine, store);
+    else if (kernel->values[store->value].kind == VALUE_SPREAD)
+        spread(machine, store);
     else if (!store->folds)
         write_lanes(machine, store, evaluate(machine, store->value, count), count);
     else if (machine->lane_axis == space_innermost(&kernel->kept))
@@ -565,8 +586,8 @@ static bool allocate_registers(struct machine *machine, struct arena *arena)
         const struct value *value = &kernel->values[id];
         struct slot *slot = &machine->slots[id];
         slot->own = arena_alloc(arena, machine->widest, fw_dtype_size(value->dtype));
-        const size_t companions =
-            value->kind == VALUE_SCAN || value->kind == VALUE_KEYED ? 2 : value_is_reduction(value);
+        const bool has_two = value_takes_tile(value) || value->kind == VALUE_KEYED;
+        const size_t companions = has_two ? 2 : value_is_reduction(value);
         slot->companion = ARENA_NEW(arena, int64_t, companions * machine->widest);
         if (!slot->own || !slot->companion)
             return false;

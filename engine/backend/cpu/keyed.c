@@ -121,19 +121,33 @@ void keyed_tally(void *table, const struct store *store, struct keyed_terms lane
     const uint64_t key_count = (uint64_t)store->key_count;
     const int64_t stride = store->entry_stride;
     const int entries = tally_entries(lanes.dtype);
-    const int term_bytes = tally_term_bytes(lanes.dtype);
+    const size_t term_bytes = (size_t)tally_term_bytes(lanes.dtype);
     const bool adds = store->fold == OP_ADD;
     for (size_t i = 0; i < lanes.count; i++) {
         if ((uint64_t)lanes.keys[i] >= key_count)
             continue;
         const size_t at = (size_t)(lanes.rows[i] + lanes.keys[i] * entries * stride);
-        uint64_t bits;
-        memcpy(&bits, (const char *)lanes.terms + i * sizeof bits, sizeof bits);
-        if (entries > 1)
-            add_digits((uint64_t *)table + at, stride, digits_of_float64(bits, term_bytes));
-        else if (adds)
-            ((uint64_t *)table)[at] += bits;
-        else if (bits > key_at(table, (size_t)term_bytes, at))
-            set_key(table, (size_t)term_bytes, at, bits);
+        if (entries > 1) {
+            const uint64_t bits = key_at(lanes.terms, term_bytes, i);
+            add_digits((uint64_t *)table + at, stride,
+                       term_bytes == sizeof(float) ? digits_of_float32((uint32_t)bits)
+                                                   : digits_of_float64(bits));
+        } else if (adds) {
+            ((uint64_t *)table)[at] += key_at(lanes.terms, sizeof(uint64_t), i);
+        } else {
+            set_key(table, term_bytes, at,
+                    MAX(key_at(table, term_bytes, at), key_at(lanes.terms, sizeof(uint64_t), i)));
+        }
+    }
+}
+
+void keyed_spread(void *row, int64_t *next, const void *keys, size_t key_bytes, size_t count,
+                  const struct value *spread)
+{
+    const uint64_t mask = (uint64_t)spread->constant.integer - 1;
+    const uint32_t shift = spread->argument;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t key = key_at(keys, key_bytes, i);
+        set_key(row, key_bytes, (size_t)next[key >> shift & mask]++, key);
     }
 }

@@ -13,7 +13,7 @@ void keyed_merge(void *out, const void *row, size_t key_bytes, size_t start, siz
 
 /* One element of each array for each lane. */
 struct keyed_terms {
-    const void *terms; /* Widened to float64 or int64, */
+    const void *terms; /* Integers are widened to int64, */
     fw_dtype dtype;    /* from this. */
     const int64_t *keys;
     const int64_t *rows; /* The first entry of each lane's row. */
@@ -21,3 +21,7 @@ struct keyed_terms {
 };
 
 void keyed_tally(void *table, const struct store *store, struct keyed_terms lanes);
+
+/* Moves each key to the `next` place in the row for its digit. */
+void keyed_spread(void *row, int64_t *next, const void *keys, size_t key_bytes, size_t count,
+                  const struct value *spread);

@@ -47,7 +47,8 @@ struct value rows_restore(struct translation *t, struct value rows, struct value
     return value_reshape(t, rows, &shape);
 }
 
-struct value rows_sort(struct translation *t, struct value keys)
+struct value rows_sort(struct translation *t, struct value keys, int lowest_bit, int end_bit)
 {
-    return failed(t) ? FAILURE : value_of_node(graph_sort_keys(t->graph, keys.node));
+    return failed(t) ? FAILURE
+                     : value_of_node(graph_sort_keys(t->graph, keys.node, lowest_bit, end_bit));
 }

@@ -16,5 +16,5 @@ static inline int64_t rows_length(struct value rows)
     return shape->rank > 0 ? shape->sizes[shape->rank - 1] : 1;
 }
 
-/* Sorts each row of unsigned keys. */
-struct value rows_sort(struct translation *t, struct value keys);
+/* As graph_sort_keys. */
+struct value rows_sort(struct translation *t, struct value keys, int lowest_bit, int end_bit);

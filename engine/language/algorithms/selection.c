@@ -82,7 +82,7 @@ static struct value slice_last(struct translation *t, struct value x, int64_t st
 static struct value take_from_sorted(const struct selection *s, struct value ranks)
 {
     struct translation *t = s->t;
-    const struct value sorted = rows_sort(t, s->keys);
+    const struct value sorted = rows_sort(t, s->keys, 0, keys_bits(value_dtype(s->x)));
     const int64_t last = value_shape(sorted)->rank - 1;
     const int64_t count = rows_length(ranks);
     if (s->rank_count > MOST_RANKS_PICKED || count == 0 ||

@@ -39,10 +39,10 @@ static struct value argsort(struct translation *t, struct value keys, int key_bi
         call_set(&names, "shift", value_of_integer(shift));
         call_set(&names, "part",
                  shift == 0 ? keys : call_formula(&names, "take_along_axis(keys, order) >> shift"));
-        call_set(
-            &names, "part",
-            rows_sort(
-                t, call_formula(&names, "packed(part) << below | packed(arange(keys.shape[-1]))")));
+        const struct value packed =
+            call_formula(&names, "packed(part) << below | packed(arange(keys.shape[-1]))");
+        call_set(&names, "part",
+                 rows_sort(t, packed, position_bits, MIN(position_bits + key_bits - shift, 64)));
         call_set(&names, "moves", call_formula(&names, "int64(part & (1 << below) - 1)"));
         call_set(&names, "order",
                  call_formula(&names, shift == 0 ? "moves" : "take_along_axis(order, moves)"));
@@ -85,10 +85,11 @@ static struct value find_first(struct translation *t, struct value keys, int key
     call_set(&names, "chunks", find_first(t, minima, key_bits, count + 1));
 
     /* In their order in the row, so that ties still go to the earlier key. */
-    call_set(
-        &names, "chunks",
-        rows_sort(t, call_formula(&names,
-                                  "uint64(where(arange(count + 1) < count, chunks, n // chunk))")));
+    const int chunk_bits = bits_for(rows_length(keys) / chunk + 1);
+    call_set(&names, "key", value_of_dtype(chunk_bits <= 32 ? FW_UINT32 : FW_UINT64));
+    const struct value chunks =
+        call_formula(&names, "key(where(arange(count + 1) < count, chunks, n // chunk))");
+    call_set(&names, "chunks", rows_sort(t, chunks, 0, chunk_bits));
     call_set(&names, "places",
              call_formula(&names, "starts = int64(chunks)[..., None] * chunk;"
                                   "(starts + arange(chunk)).reshape(keys.shape[:-1] + (-1,))"));
@@ -149,8 +150,8 @@ static struct value arrange_all(struct translation *t, struct ordering ordering)
                       argsort(t, tying_keys(t, rows, ordering.is_descending), key_bits));
 
     struct value keys = keys_of(t, rows);
-    keys = ordering.is_descending ? invert(t, rows_sort(t, invert(t, keys, key_bits)), key_bits)
-                                  : rows_sort(t, keys);
+    keys = rows_sort(t, ordering.is_descending ? invert(t, keys, key_bits) : keys, 0, key_bits);
+    keys = ordering.is_descending ? invert(t, keys, key_bits) : keys;
     return put_axis_back(t, ordering, keys_to_values(t, keys, dtype));
 }
 

@@ -54,6 +54,7 @@ const struct outcome *translate_program(struct program program)
     arena_free(&outcome.arena);
     graph_init(&outcome.graph, &outcome.arena, &outcome.error);
     outcome.graph.sorted_run = outcome.graph.table_words = outcome.graph.cache_bytes = 4096;
+    outcome.graph.spread_bits = 8;
     const fw_status status = language_translate(&program, &outcome.graph);
     assert_int_equal(status, outcome.error.status);
     return &outcome;
