@@ -1,6 +1,7 @@
 # Compiles the workloads for every supported GPU architecture. Needs the toolkit, but no GPU.
 
 ARCHITECTURE_CHECK := $(BUILD)/tests/check-architecture
+WORKLOAD_FILES := tests/bench/workloads.jsonl tests/bench/jobs/jobs.jsonl
 USAGE_TEST := $(BUILD)/tests/architectures/test_usage
 
 $(ARCHITECTURE_CHECK): $(call objects_of,$(addprefix tests/architectures/,main.c workloads.c))
@@ -15,7 +16,7 @@ ifeq ($(CUDA),1)
 test-architectures: $(ARCHITECTURE_CHECK) $(USAGE_TEST)
 	@scripts/run-suites $(USAGE_TEST)
 	@printf '%s\n' $(or $(ARCHITECTURES),$$($< --list)) | \
-	    xargs -n 1 -P $(JOBS) $< $(if $(V),--verbose) tests/bench/workloads.jsonl
+	    xargs -n 1 -P $(JOBS) $< $(if $(V),--verbose) $(WORKLOAD_FILES)
 else
 test-architectures:
 	$(error $@ needs NVRTC: $(CUDA_ADVICE))

@@ -7,8 +7,8 @@
 #include "tests/architectures/usage.h"
 #include "tests/architectures/workloads.h"
 
-#define USAGE                                                       \
-    "Usage: check-architecture [--verbose] WORKLOADS.jsonl sm_NN\n" \
+#define USAGE                                                          \
+    "Usage: check-architecture [--verbose] WORKLOADS.jsonl... sm_NN\n" \
     "       check-architecture --list\n"
 
 /* A well-known GPU of each architecture. */
@@ -69,7 +69,7 @@ static fw_status check_step(const struct run *run, const char *workload, const s
     struct usage usage;
     TRY(usage_of_kernel(run->compiler, step->source, &usage, error));
     if (run->is_verbose)
-        printf("%-6s %-17s %3ld registers %4.0f ms  %s\n", run->architecture->name, workload,
+        printf("%-6s %-18s %3ld registers %4.0f ms  %s\n", run->architecture->name, workload,
                usage.registers, (double)(clock_now_ns() - start_ns) / NS_PER_MS, step->schedule);
     if (usage.spilled_bytes > 0)
         return error_set(error, FW_INTERNAL, "%ld bytes of spill stores and loads at %ld registers",
@@ -107,13 +107,16 @@ static void check_batched_kernel(struct run *run)
     check_workload(run, "batched", &program);
 }
 
-static int check(const struct architecture *architecture, const char *path, bool is_verbose)
+static int check(const struct architecture *architecture, char *const *paths, int path_count,
+                 bool is_verbose)
 {
     struct run run = {.architecture = architecture, .is_verbose = is_verbose};
     const int number = (int)strtol(architecture->name + strlen("sm_"), NULL, 10);
     fw_error error;
-    if (cuda_compiler_open(number, &run.compiler, &error) != FW_OK ||
-        workloads_visit(path, check_workload, &run, &error) != FW_OK)
+    fw_status status = cuda_compiler_open(number, &run.compiler, &error);
+    for (int i = 0; status == FW_OK && i < path_count; i++)
+        status = workloads_visit(paths[i], check_workload, &run, &error);
+    if (status != FW_OK)
         fail(&run, "set-up", &error);
     else
         check_batched_kernel(&run);
@@ -132,9 +135,10 @@ int main(int argc, char **argv)
         return 0;
     }
     const bool is_verbose = argc > 1 && strcmp(argv[1], "--verbose") == 0;
-    for (size_t i = 0; argc == 3 + is_verbose && i < COUNT_OF(architectures); i++) {
+    const int path_count = argc - 2 - is_verbose;
+    for (size_t i = 0; path_count > 0 && i < COUNT_OF(architectures); i++) {
         if (strcmp(argv[argc - 1], architectures[i].name) == 0)
-            return check(&architectures[i], argv[argc - 2], is_verbose);
+            return check(&architectures[i], argv + 1 + is_verbose, path_count, is_verbose);
     }
     fputs(USAGE, stderr);
     return 2;
