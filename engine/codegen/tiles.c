@@ -327,9 +327,12 @@ static int fewest_resident(const struct schedule *schedule, const struct survey 
     const int threads = schedule->teams * schedule->members;
     if (threads > survey->block_threads)
         return 2 * threads == survey->limits->block_threads ? 2 : 0;
-    if (survey->scans > 0)
-        return schedule->is_columns && schedule->members > 1 ? SCAN_RESIDENT : 0;
-    return survey->has_large_states ? LARGE_STATES_RESIDENT : 0;
+    if (survey->scans > 0 && schedule->is_columns && schedule->members > 1)
+        return SCAN_RESIDENT;
+    const bool scans_and_reduces = survey->scans > 0 && survey->row_reductions > 0;
+    return (survey->scans > 0 ? scans_and_reduces : survey->has_large_states)
+               ? LARGE_STATES_RESIDENT
+               : 0;
 }
 
 void tiles_choose(struct schedule *schedule, const struct survey *survey)

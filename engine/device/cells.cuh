@@ -90,7 +90,8 @@ template <class Threads, class Fold, class Index, int Window, int Columns> class
         for (uint32 n = Threads::member(); n < (uint32)table.keys * Window; n += Threads::members) {
             const Cell *const copies = cells() + n * Columns + Threads::team();
             typename Fold::Entry total = 0;
-            UNROLLED(copy, (int)COPIES)
+            UNROLL_BY_FOUR
+            for (uint32 copy = 0; copy < COPIES; copy++)
                 total = Fold::merge(total, copies[(n + copy) % COPIES * Threads::teams]);
             table.put(n / Window, has_tags ? tags()[n % Window] - 1 : 0, total);
         }

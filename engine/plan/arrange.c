@@ -245,7 +245,7 @@ static int find_crossing(const struct kernel *kernel)
 /* Sets `window_step` if neighbouring rows are adjacent in memory, and some of them overlap. */
 static void arrange_windows(struct kernel *kernel, const struct index *leader)
 {
-    if (kernel->row.count != 1 || innermost_reach(&kernel->kept, leader) != 1)
+    if (kernel->row.count == 0 || innermost_reach(&kernel->kept, leader) != 1)
         return;
     const int inner = space_innermost(&kernel->kept);
     const int64_t extent = kernel->domain.axes[inner].extent;

@@ -1,4 +1,4 @@
-/* Finds expensive work that a broadcast would repeat, as in x / std(x, axis=0). */
+/* Finds expensive work that a broadcast or a window would repeat, as in x / std(x, axis=0). */
 #include "engine/plan/fuser.h"
 
 #define CHEAPEST_EXPENSIVE_COST 10
@@ -25,8 +25,10 @@ static bool is_repeated(const struct fuser *fuser, const struct domain *domain,
 static bool has_expensive_work(const struct use *use)
 {
     const struct node *node = use->node;
-    bool has_any = !use->is_load && node->kind == NODE_APPLY &&
-                   op_table[node->op].cost >= CHEAPEST_EXPENSIVE_COST;
+    bool has_any =
+        !use->is_load &&
+        (node->kind == NODE_GATHER ||
+         (node->kind == NODE_APPLY && op_table[node->op].cost >= CHEAPEST_EXPENSIVE_COST));
     for (int i = 0; i < NODE_MAX_ARGS && use->args[i]; i++)
         has_any |= use->args[i]->is_expensive;
     return has_any;
@@ -38,8 +40,8 @@ void repeats_mark(struct fuser *fuser, const struct group *group)
         struct use *use = group->uses[i];
         const struct use *operand = use->args[0];
         use->is_expensive = has_expensive_work(use);
-        if (use->node->kind == NODE_BROADCAST && use->is_expensive &&
-            is_repeated(fuser, &group->domain, operand)) {
+        const bool repeats = use->node->kind == NODE_BROADCAST || use->node->kind == NODE_WINDOW;
+        if (repeats && use->is_expensive && is_repeated(fuser, &group->domain, operand)) {
             fuser->facts[operand->node->id].is_repeated = true;
             use->is_expensive = false;
         }

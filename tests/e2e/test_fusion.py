@@ -124,3 +124,17 @@ def test_a_long_axis_is_read_once(client, expr, shape, dtype):
 def test_a_long_scan_is_shared_by_blocks_though_a_total_divides_it(client):
     kernels = planned(client, "cumsum(x) / sum(x)", x=(10**8,))["kernels"]
     assert all("split" in kernel["schedule"] for kernel in kernels)
+
+
+def test_scans_and_their_reductions_along_short_rows_store_no_path(client):
+    paths = "s = cumsum(cumprod(1 + normal((100000, 365), seed=1) / 100, 1), 1)"
+    plan = planned(client, f"{paths}; mean(where(min(s, 1) > 1, s[:, -1], 0))")
+    assert sum("cumprod" in kernel["source"] for kernel in plan["kernels"]) == 1
+    assert plan["peak_bytes"] < 3 * 8 * 100_000
+
+
+def test_a_few_elements_of_elementwise_work_are_computed_and_not_stored(client):
+    assert (
+        planned(client, "(x * 2 + y[:, None])[[3, 5]]", x=[10**6, 8], y=[10**6])["peak_bytes"]
+        < 37e6
+    )

@@ -21,6 +21,11 @@ LAYERNORM = "(x - mean(x, -1, keepdims=True)) / sqrt(var(x, -1, keepdims=True) +
 MARGINS = "sum(x, axis=0), sum(x, axis=1)"
 COVARIANCE = "a = x[0]; b = x[1] + a; mean((a - mean(a)) * (b - mean(b)))"
 DISTANCES = "sum((x[:, None] - x[None, :50]) ** 2, axis=2)"
+WINDOWS = "v = sliding_window_view(x, 7, 0)"
+PATHS = "s = cumsum(uniform((len(x), 21), seed=3, dtype=float32), 1); max(s, 1) * x, s[:, -1]"
+KEYS = "n = len(x) // 100; k = arange(len(x)) * 7919 % n"
+TALLIES = f"{KEYS}; bincount(k, x, minlength=n), bincount(k, minlength=n)"
+
 
 # Name: expression, dtype, shape on the shim and the CPU, shape on a GPU.
 CASES = {
@@ -157,6 +162,37 @@ CASES = {
         (5, 4099),
         (133, 40_001),
     ),
+    "scans_reduced_in_many_blocks": ("max(cumsum(x, 1), 1)", "int32", (3, 20_011), (40, 900_001)),
+    "scan_picked": ("c = cumsum(x, 1); c[:, -1], c - c[:, 5:6]", "int32", (33, 100), (2003, 100)),
+    "scan_of_random_paths": (PATHS, "float32", (301,), (70_001,)),
+    "windows_stacked": (f"{WINDOWS}; var(v, -1), max(v, -1)", "float32", (17, 1028), (41, 2052)),
+    "windows_stacked_odd": (
+        "sum(sliding_window_view(x, (3, 3)), (2, 3))",
+        "int16",
+        (13, 2057),
+        (43, 2057),
+    ),
+    "windows_sorted": (f"{WINDOWS}; median(v, -1)", "float32", (17, 300), (41, 2051)),
+    "windows_by_scans": (
+        "v = sliding_window_view(x, 50, 1); sum(v, -1), min(v * v, -1)",
+        "int32",
+        (3, 333),
+        (31, 10_007),
+    ),
+    "sort_rows_tiny": ("sort(x, 1)", "float32", (1001, 9), (100_003, 9)),
+    "sort_rows_warp": ("sort(x, 1), argsort(x, 1)", "int16", (37, 100), (2003, 1000)),
+    "sort_columns": ("sort(x, 0)", "float64", (100, 41), (300, 1031)),
+    "sort_merging": ("sort(x, 1)", "float32", (2, 5003), (13, 13_001)),
+    "sort_by_digits": ("sort(x, 1), argsort(x, 1)", "int8", (2, 9001), (3, 300_007)),
+    "select_by_digits": ("percentile(x, [1, 50], axis=0)", "float32", (3001, 3), (100_003, 3)),
+    "top_in_chunks": ("argsort(-x, 1)[:, :7]", "int16", (9, 9001), (9, 50_021)),
+    "tally_columns": (
+        "segment_sum(x, arange(len(x)) * 7 % 5, 5)",
+        "float64",
+        (301, 150),
+        (3001, 150),
+    ),
+    "tally_in_slabs": (TALLIES, "float32", (1_100_003,), (7_500_007,)),
     "concat_aligned": ("concat([x, x * 2], axis=1)", "float32", (33, 64), (1031, 512)),
     "concat_odd": ("concat([x[1:], x[:3], -x])", "int8", (1000,), (1_000_000,)),
     "concat_reduced": ("concat([x, max(x, 1)[:, None]], axis=1)", "float16", (33, 64), (999, 256)),
@@ -172,7 +208,8 @@ CASES = {
 
 
 TECHNIQUES = ["cluster", "tiled", "pairwise", "realigned", "staged", "interleave", "centered"]
-TECHNIQUES += ["folding strips", "looking back"]
+TECHNIQUES += ["folding strips", "looking back", "stacked", "sorted", "merged", "spread"]
+TECHNIQUES += ["tallied"]
 
 
 def run(client, expr, x):

@@ -156,6 +156,32 @@ def test_a_key_out_of_range_is_named(client, dtype, bad):
 
 
 @on_every_backend
+@pytest.mark.parametrize("dtype", FLOATS[2:])
+def test_a_sparse_table_keeps_infinities_nans_and_extremes(client, dtype):
+    tiny, huge = np.finfo(dtype).smallest_subnormal, np.finfo(dtype).max
+    pairs = [(np.inf, 1), (-np.inf, huge), (np.inf, -np.inf), (np.nan, 1), (tiny, 2 * tiny)]
+    v = np.array([*pairs, (huge, 0), (huge, -huge), (np.pi, 0)], dtype)
+    inputs = {"v": v.ravel(), "k": np.arange(v.size, dtype=np.int32) // 2, "n": 50_000}
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(*client.eval("segment_sum(v, k, n)[:8]", inputs), v.sum(1))
+
+
+@on_every_backend
+@pytest.mark.parametrize("dtype", ["int64", "float32", "float64"])
+def test_sums_carry_past_a_word(client, dtype):
+    v = np.full(40_003, 2**24 - 1, dtype) * np.array([[1], [-1], [2**14]], dtype)
+    k = np.tile(keys(2, v.shape[1]), 3) + np.repeat([0, 2, 4], v.shape[1])
+    check_exactly(client, "bincount(k, v, 6)", k=k, v=v.ravel())
+
+
+@pytest.mark.parametrize("count", [150_000, 3_000_000])
+def test_a_table_in_slabs(client, count):
+    k = keys(count, 7_500_007)
+    v = (keys(1000, len(k)) - 300).astype(np.float32) / 8
+    check_exactly(client, "bincount(k, minlength=n), bincount(k, v, n)", k=k, v=v, n=count)
+
+
+@on_every_backend
 def test_a_kernel_reports_a_bad_key(client):
     with refused(INVALID, "bincount", "index -3 ", "size 5"):
         client.eval("bincount(k, minlength=5)", {"k": np.array([1, -3, 4], np.int32)})

@@ -1,10 +1,12 @@
 """sort, argsort, partition and top_k."""
 
+import re
+
 import numpy as np
 import pytest
 
 from tests.support.data import sample, scattered_specials, with_nans
-from tests.support.expect import assert_same_bits, on_every_backend, only_on_a_gpu
+from tests.support.expect import assert_same_bits, on_every_backend, only_on_a_gpu, planned
 from tests.support.oracle import DTYPES, check
 from tests.support.plain import check_exactly
 
@@ -127,3 +129,32 @@ def test_the_top_of_twenty_million(client, k):
     expected = candidates[np.argsort(-x[candidates], stable=True)[:k]]
     assert_same_bits(positions, expected)
     assert_same_bits(values, x[expected])
+
+
+@pytest.mark.parametrize("part", ["9000", "9000:9003", "19000:9000:-3000", "-3000"])
+def test_the_middle_of_a_long_order_is_selected(client, part):
+    x = sample("float32", 3, 20_011)
+    x[1, ::2] = np.nan
+    expr = f"sort(x)[:, {part}], sort(x, descending=True)[1:, {part}]"
+    rising, falling = client.eval(expr, {"x": x})
+    np.testing.assert_array_equal(rising, eval(f"np.sort(x)[:, {part}]"), strict=True)
+    np.testing.assert_array_equal(falling, eval(f"np.sort(x)[1:, ::-1][:, {part}]"), strict=True)
+    assert not {"merged", "spread"} & set(schedule_words(client, expr, x=x.shape))
+
+
+def test_a_short_slice_of_a_sort_takes_little_memory(client):
+    assert planned(client, "argsort(-x)[:10]", x=[10**8])["peak_bytes"] < 4.1 * 10**8
+
+
+def schedule_words(client, expr, **shapes):
+    kernels = planned(client, expr, **shapes)["kernels"]
+    return re.findall(r"\w+", " ".join(kernel["schedule"] for kernel in kernels))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float32", "float64"])
+def test_long_rows_sort_by_digits(client, dtype):
+    x = scattered_specials(dtype, 2_100_001).reshape(1, -1)
+    assert "spread" in schedule_words(client, f"sort({dtype}(x))", x=x.shape)
+    values, positions = client.eval("sort(x), argsort(x)", {"x": x})
+    np.testing.assert_array_equal(positions, np.argsort(x, kind="stable"))
+    np.testing.assert_array_equal(values, np.sort(x), strict=True)

@@ -1,5 +1,6 @@
 """sliding_window_view, convolve and correlate."""
 
+import numpy as np
 import pytest
 
 from tests.support.data import sample
@@ -55,3 +56,23 @@ def test_convolve_and_correlate(client, lengths, mode):
 def test_windows_of_millions_of_elements(client, axis):
     expr = "v = np.lib.stride_tricks.sliding_window_view(x, 30, a); v.sum(-1), v.max(-1)"
     check_exactly(client, expr, x=sample("int32", 1501, 1000), a=axis)
+
+
+@pytest.mark.parametrize("count", [15, 16, 59, 60, 61, 120, 1000])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_long_windows_fold_only_their_own_elements(client, count, axis):
+    x = sample("float64", count + 59, 3)
+    x[30, 0], x[40, 1], x[50, 2] = np.nan, np.inf, 1e300
+    folds = "sum(v, -1), nanmean(v * 2, -1), max(v, -1), all(v > -2, -1), prod(sign(v), -1)"
+    check(client, f"v = sliding_window_view(x, 60, {axis}); {folds}", x=x.T.copy() if axis else x)
+
+
+def test_long_windows_take_no_longer_for_their_length(client):
+    x = np.arange(3_000_000)
+    (sums,) = client.eval("sliding_window_view(x, 1000000).sum(-1)", {"x": x}, deadline_ms=60_000)
+    np.testing.assert_array_equal(sums, x[:2_000_001] * 10**6 + x[: 10**6].sum())
+
+
+def test_costly_work_is_done_once_and_not_for_each_window(client):
+    kernels = planned(client, "sliding_window_view(log(x), 30).sum(-1)", x=[10**6])["kernels"]
+    assert ["log" in kernel["source"] for kernel in kernels] == [True, False]

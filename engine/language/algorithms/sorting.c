@@ -3,6 +3,7 @@
 #include "engine/language/algorithms/keys.h"
 #include "engine/language/algorithms/picks.h"
 #include "engine/language/algorithms/rows.h"
+#include "engine/language/algorithms/selection.h"
 #include "engine/language/call.h"
 #include "engine/language/values/axes.h"
 #include "engine/language/values/primitives.h"
@@ -13,6 +14,12 @@
 
 /* Up to this many keys, sorting them all takes fewer launches than finding chunks does. */
 #define MOST_SORTED_ANYWAY (INT64_C(1) << 16)
+
+/* An end is found by itself if it is at most this fraction of the order. */
+#define END_SHARE 8
+
+/* A few elements from the middle of a sorted order are selected. */
+#define MOST_SELECTED 4
 
 struct sorted_view {
     struct ordering ordering;
@@ -171,6 +178,50 @@ static struct value arrange_end(struct translation *t, struct ordering ordering,
                   value_binary(t, OP_SUBTRACT, value_of_size(rows_length(rows) - 1), from_end));
 }
 
+static struct value select_middle(struct translation *t, struct ordering ordering,
+                                  struct slice along)
+{
+    const struct value rows = rows_to_order(t, ordering);
+    struct call names = {.t = t};
+    call_set(
+        &names, "start",
+        value_of_size(ordering.is_descending ? rows_length(rows) - 1 - along.start : along.start));
+    call_set(&names, "step", value_of_size(ordering.is_descending ? -along.step : along.step));
+    call_set(&names, "count", value_of_size(along.count));
+    struct value taken = call_formula(&names, "start + step * arange(count)");
+    call_set(&names, "ranks", taken);
+    if (failed(t))
+        return FAILURE;
+    const struct selection selection =
+        selection_begin(t, rows, axis_bit(value_shape(rows)->rank - 1), along.count);
+    selection_take(&selection, &taken, 1);
+    call_set(&names, "taken", taken);
+    call_set(&names, "numbers", selection.count);
+    return put_axis_back(
+        t, ordering,
+        value_is_float(rows) ? call_formula(&names, "where(ranks < numbers, taken, nan)") : taken);
+}
+
+/* Only the elements at `along`, if they can be found without the whole order; otherwise None. */
+static struct value arrange_part(struct translation *t, struct ordering ordering,
+                                 struct slice along)
+{
+    const int64_t length = ordering.x->type.shape.sizes[ordering.axis];
+    const int64_t other_end = along.start + (along.count - 1) * along.step;
+    const int64_t from_first = MAX(along.start, other_end) + 1;
+    const int64_t from_last = length - MIN(along.start, other_end);
+    if (MIN(from_first, from_last) > length / END_SHARE) {
+        const bool selects = along.count <= MOST_SELECTED && !ordering.gives_positions &&
+                             !ordering.keeps_bits && length > t->graph->sorted_run;
+        return selects ? select_middle(t, ordering, along) : NONE;
+    }
+    const bool is_last = from_last < from_first;
+    const struct value end = arrange_end(t, ordering, MIN(from_first, from_last), is_last);
+    return value_slice_axis(
+        t, end, ordering.axis,
+        is_last ? (struct slice){length - 1 - along.start, -along.step, along.count} : along);
+}
+
 static struct value remember(struct translation *t, struct value x, const struct sorted_view *view)
 {
     struct sorted_view *kept = translation_alloc(t, 1, sizeof *kept);
@@ -209,18 +260,10 @@ struct value sorting_slice(struct translation *t, struct value x, const struct s
             slices[axis].count > 1 ? outer.step * slices[axis].step : 1, slices[axis].count};
     }
     const int64_t axis = view.ordering.axis;
-    const int64_t length = view.ordering.x->type.shape.sizes[axis];
-    const struct slice along = view.slices[axis];
-    const int64_t other_end = along.start + (along.count - 1) * along.step;
-    const int64_t from_first = MAX(along.start, other_end) + 1;
-    const int64_t from_last = length - MIN(along.start, other_end);
-    if (MIN(from_first, from_last) * SHORTEST_CHUNK * SHORTEST_CHUNK / 2 > length)
+    const struct value part = arrange_part(t, view.ordering, view.slices[axis]);
+    if (!value_is_given(part))
         return remember(t, plain, &view);
-
-    const bool is_last = from_last < from_first;
-    const struct value end = arrange_end(t, view.ordering, MIN(from_first, from_last), is_last);
-    struct sorted_view within = view;
-    if (is_last)
-        within.slices[axis] = (struct slice){length - 1 - along.start, -along.step, along.count};
-    return remember(t, pick_or_slice(t, end, within.slices), &view);
+    struct sorted_view rest = view;
+    rest.slices[axis] = (struct slice){0, 1, view.slices[axis].count};
+    return remember(t, pick_or_slice(t, part, rest.slices), &view);
 }

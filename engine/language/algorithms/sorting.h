@@ -18,6 +18,6 @@ struct ordering {
 /* The result has the shape of `x`, and remembers its ordering. */
 struct value sorting_arrange(struct translation *t, struct ordering ordering);
 
-/* As pick_or_slice. If `x` remembers an ordering then so does the result, and where that lies near
- * either end, only that end is found. */
+/* As pick_or_slice. If `x` remembers an ordering then so does the result, and where that is
+ * short, only it is found. */
 struct value sorting_slice(struct translation *t, struct value x, const struct slice *slices);
