@@ -2,6 +2,7 @@
 // digit's keys after those of earlier tiles, which it learns of through a ledger.
 #pragma once
 
+#include "memory.cuh"
 #include "reducers.cuh"
 #include "scan.cuh"
 
@@ -25,9 +26,9 @@ template <class Threads, int Steps, class Key, class Index> struct Spread {
         UNROLLED(warp, WARPS)
             counts[warp][digit] = 0;
         sync_block();
-        uint32 ranks[Steps];
+        Vector<uint16, 2> ranks[Steps / 2] = {};
         UNROLLED(u, Steps)
-            ranks[u] = count_in_warp(own_counts, digit_of(keys[u]));
+            ranks[u / 2].set(u % 2, count_in_warp(own_counts, digit_of(keys[u])));
         sync_block();
 
         uint32 count = 0;
@@ -42,7 +43,7 @@ template <class Threads, int Steps, class Key, class Index> struct Spread {
         }
         sync_block();
         UNROLLED(u, Steps)
-            ordered[own_counts[digit_of(keys[u])] + ranks[u]] = keys[u];
+            ordered[own_counts[digit_of(keys[u])] + ranks[u / 2][u % 2]] = keys[u];
 
         const Index before = tile > 0 ? look_back(tile) : sum_before((Index)digit_counts[digit]);
         post(entry(tile), THROUGH | ((uint64)before + count));
