@@ -56,7 +56,7 @@ void sorts_form(struct schedule *schedule, const struct survey *survey)
         return;
     }
     const int tile = (int)MIN(power_of_two_above(kernel->row.points), longest);
-    const int keys = MIN(tile, choose_keys(survey, tile));
+    const int keys = fit(tile, 1, choose_keys(survey, tile));
     schedule->members = tile / keys;
     schedule->teams = MAX(threads / schedule->members, 1);
     schedule->unroll = keys;

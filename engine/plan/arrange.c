@@ -250,6 +250,8 @@ static void arrange_windows(struct kernel *kernel, const struct index *leader)
     const int inner = space_innermost(&kernel->kept);
     const int64_t extent = kernel->domain.axes[inner].extent;
     const int64_t step = reach(leader, kernel->row.axes[0]);
+    if (step == INT64_MAX)
+        return;
     if (step < extent && extent % step == 0)
         kernel->window_step = step;
     EACH_AXIS(axis, kernel->kept.set) {

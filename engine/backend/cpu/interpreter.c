@@ -426,12 +426,13 @@ static void scan(struct machine *machine, int id, const void *terms, size_t coun
 }
 
 /* For both, the lanes lie along the row. */
-static void sort_or_merge(struct machine *machine, int id, const void *keys, size_t count)
+static void sort_or_merge(struct machine *machine, int id, size_t count)
 {
     const struct value *value = &machine->kernel->values[id];
     void *own = machine->slots[id].own;
     const size_t key_bytes = fw_dtype_size(value->dtype);
     if (value->kind == VALUE_SORT) {
+        const void *keys = evaluate(machine, value->args[0], count);
         keyed_sort(memcpy(own, keys, count * key_bytes), machine->staging, key_bytes, count);
         return;
     }
@@ -470,7 +471,7 @@ static void compute(struct machine *machine, int id)
     else if (value->kind == VALUE_SCAN)
         scan(machine, id, args[0], count);
     else if (value_takes_tile(value))
-        sort_or_merge(machine, id, args[0], count);
+        sort_or_merge(machine, id, count);
     else if (value->kind == VALUE_APPLY)
         elements_of(operand_dtype(machine, value))
             ->apply(value->op, slot->own, args[0], args[1], count);
@@ -478,7 +479,8 @@ static void compute(struct machine *machine, int id)
         elements_of(value->dtype)
             ->convert(slot->own, operand_dtype(machine, value), args[0], count);
     else if (value->kind == VALUE_REINTERPRET)
-        memcpy(slot->own, args[0], count * fw_dtype_size(value->dtype));
+        memcpy(slot->own, evaluate(machine, value->args[0], count),
+               count * fw_dtype_size(value->dtype));
     else
         elements_of(value->dtype)->select(slot->own, args[0], args[1], args[2], count);
 }
