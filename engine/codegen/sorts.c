@@ -2,7 +2,11 @@
 #include "engine/codegen/survey.h"
 
 #define SORT_THREADS 256
-#define SPREAD_RESIDENT 2
+
+/* The longer a tile, the longer the runs that it writes. Three blocks have registers for this much.
+ */
+#define SPREAD_KEY_BYTES 88
+#define SPREAD_RESIDENT 3
 
 /* For each thread. More take longer to compile, and pay only where they keep a row within a warp.
  */
@@ -51,7 +55,7 @@ void sorts_form(struct schedule *schedule, const struct survey *survey)
         schedule->is_columns = false;
         schedule->teams = 1;
         schedule->members = threads;
-        schedule->unroll = MOST_KEY_BYTES / sorts_widest_bytes(kernel);
+        schedule->unroll = ROUND_UP(SPREAD_KEY_BYTES / sorts_widest_bytes(kernel), 2);
         schedule->fewest_resident = SPREAD_RESIDENT;
         return;
     }

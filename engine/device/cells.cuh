@@ -51,7 +51,8 @@ template <class Threads, class Fold, class Index, int Window, int Columns> class
     DEVICE void put(const Table &table, Index key, uint32 entry, Cell part) const
     {
         const uint32 slot = has_tags ? claim_slot(entry) : 0;
-        table.put(key, entry, slot < Window ? Fold::to_cell(own(key, slot), part) : part);
+        table.put(key, entry,
+                  slot < Window ? Fold::to_cell(own(key) + slot * Columns, part) : part);
     }
 
     // Lets put_quickly take parts for `Count` entries from this one on, if all can have cells.
@@ -71,15 +72,15 @@ template <class Threads, class Fold, class Index, int Window, int Columns> class
         const uint32 route = peek(routes() + entry);
         if (route == 0)
             return false;
-        typename Fold::Entry rests[Count];
-        bool has_rest = false;
-        UNROLLED(i, Count) {
-            rests[i] = Fold::to_cell(own(key, route >> 8 * i & 0xff), parts[i]);
-            has_rest |= rests[i] != 0;
-        }
-        if (has_rest)
+        Cell *const first = own(key);
+        Cell overflows[Count];
+        Cell any = 0;
+        UNROLLED(i, Count)
+            any |= overflows[i] =
+                Fold::overflow(first + (route >> 8 * i & 0xff) * Columns, parts[i]);
+        if (any < 0)
             UNROLLED(i, Count)
-                table.put(key, entry + i, rests[i]);
+                table.put(key, entry + i, Fold::carry(overflows[i], parts[i]));
         return true;
     }
 
@@ -113,9 +114,9 @@ template <class Threads, class Fold, class Index, int Window, int Columns> class
         return (Cell *)(tags() + HEADER_WORDS);
     }
 
-    DEVICE Cell *own(Index key, uint32 slot) const
+    DEVICE Cell *own(Index key) const
     {
-        return cells() + ((uint32)key * Window + slot) * Columns + threadIdx.x % Columns;
+        return cells() + threadIdx.x % Columns + (uint32)key * (Window * Columns);
     }
 
     // `Window` if all belong to other entries.

@@ -45,14 +45,14 @@ DEVICE unsigned take_in_warp(unsigned word, int lane)
     return __shfl_sync(0xffffffffU, word, lane);
 }
 
-// A bit for each lane that passes the same as this one. The whole warp must call it.
-DEVICE unsigned lanes_that_agree(bool flag)
+// A bit for each lane whose flag is, like this one's, 0 or not 0. The whole warp must call it.
+DEVICE unsigned lanes_that_agree(unsigned flag)
 {
     unsigned lanes;
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; @!p "
                  "not.b32 %0, %0; }"
                  : "=r"(lanes)
-                 : "r"((unsigned)flag));
+                 : "r"(flag));
     return lanes;
 }
 

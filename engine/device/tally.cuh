@@ -51,11 +51,22 @@ template <class T> struct KeyedDigits : AddsToEntries {
     using Cell = int32;
     static constexpr uint32 ENTRIES = DIGITS_ENTRIES(sizeof(T));
 
-    static DEVICE Entry to_cell(Cell *cell, Cell part)
+    // Adds the part. The result is negative if that wrapped.
+    static DEVICE Cell overflow(Cell *cell, Cell part)
     {
         const Cell old = (Cell)atomic_add((uint32 *)cell, (uint32)part);
         const Cell sum = op_add(old, part);
-        return (Entry)(((sum ^ old) & (sum ^ part)) < 0 ? part >> 31 | 1 : 0) * (1LL << 32);
+        return (sum ^ old) & (sum ^ part);
+    }
+
+    static DEVICE Entry carry(Cell overflow, Cell part)
+    {
+        return overflow >= 0 ? 0 : part < 0 ? -(1LL << 32) : 1LL << 32;
+    }
+
+    static DEVICE Entry to_cell(Cell *cell, Cell part)
+    {
+        return carry(overflow(cell, part), part);
     }
 };
 
