@@ -18,6 +18,7 @@ include mk/compile.mk
 include mk/link.mk
 include mk/test.mk
 include mk/architectures.mk
+include mk/fuzz.mk
 include mk/lint.mk
 
 .PHONY: all clean help
@@ -34,6 +35,7 @@ make demo        Install what is missing, start a daemon and run a few expressio
 make test        Install what is missing and run every test that needs no GPU.
 make test-architectures
                  Compile the workloads for each GPU architecture, and fail on a register spill.
+make fuzz        Install what is missing and run each fuzzer for FUZZ_SECONDS.
 make lint        Install what is missing and run the linters.
 make format      Reformat the sources.
 make gpu-bundle  Gather in $(BUILD)/gpu what tests/gpu/run needs on a GPU machine.

@@ -7,7 +7,7 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: setup demo test test-unit test-cpu test-shim test-bench test-reference gpu-bundle
 
 setup:
-	@scripts/setup build test lint
+	@scripts/setup build test lint fuzz
 
 # These build in a second make, which sees the machine as the set-up has left it.
 demo:
