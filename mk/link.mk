@@ -61,7 +61,8 @@ $(BUILD)/libfusewire.a: $(BUILD)/objects/fusewire.o
 	$(call step,AR) $(AR) rcs $@ $<
 
 $(BUILD)/libfusewire.so: $(BUILD)/objects/fusewire.o
-	$(call step,LINK) $(LINK) -shared -Wl,-soname,$(@F) -Wl,--no-undefined $< $(SYSTEM_LIBS) -o $@
+	$(call step,LINK) $(LINK) -shared -Wl,-soname,$(@F) -Wl,--no-undefined $< \
+	    $(CLIENT_SYSTEM_LIBS) $(SYSTEM_LIBS) -o $@
 
 .PHONY: $(BUILD)/include
 $(BUILD)/include: $(INCLUDES)
@@ -71,4 +72,5 @@ $(INCLUDES) &: $(PUBLIC_HEADERS)
 
 # An example sees only what a user has: the public headers and the library.
 $(EXAMPLES): $(BUILD)/%: client/%.c $(INCLUDES) $(BUILD)/libfusewire.a
-	$(call step,CC) $(LINK) -std=c11 $(WARNINGS) -I$(BUILD)/include $< $(BUILD)/libfusewire.a -lm -o $@
+	$(call step,CC) $(LINK) -std=c11 $(WARNINGS) -I$(BUILD)/include $< $(BUILD)/libfusewire.a \
+	    $(CLIENT_SYSTEM_LIBS) -lm -o $@
