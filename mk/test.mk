@@ -47,5 +47,6 @@ gpu-bundle:
 	@rm -rf $(BUNDLE) && mkdir -p $(BUNDLE)/lib
 	@cd $(BUILD) && cp -r --parents $(BUNDLED_BINARIES) include $(abspath $(BUNDLE))
 	@cd $(BUNDLE) && strip --strip-debug $(BUNDLED_BINARIES)
-	@cp "$$($(CC) -print-file-name=libcmocka.so.0)" $(BUNDLE)/lib
+	@cp $(foreach library,libcmocka.so.0 $(BUNDLED_LIBRARIES),\
+	    "$$($(CC) -print-file-name=$(library))") $(BUNDLE)/lib
 	@du -sh $(BUNDLE)
