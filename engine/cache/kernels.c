@@ -12,6 +12,7 @@ _Static_assert(DISK_KEY_BYTES == SHA256_DIGEST_LENGTH, "a kernel's key is a SHA-
 struct cached_kernel {
     struct cache_entry entry;
     struct job job;
+    struct cache_account *account;
     char *source; /* Only until it is built. */
     struct module *module;
 };
@@ -78,6 +79,8 @@ static fw_status compile(struct cached_kernel *kernel, struct buffer *binary, fw
 
     TRY(kernels->backend->functions->compile(kernels->backend, kernel->source, binary, error));
     kernels->compiled++;
+    if (kernel->account)
+        kernel->account->kernels_compiled++;
     if (kernels->disk)
         disk_cache_write(kernels->disk, kernel->entry.key.bytes,
                          (struct span){binary->bytes, binary->size});
@@ -105,6 +108,8 @@ static void build_from_disk(struct job *job)
     if (kernels->disk && disk_cache_read(kernels->disk, kernel->entry.key.bytes, &binary) &&
         load(kernel, &binary, &ignored) == FW_OK) {
         kernels->read_from_disk++;
+        if (kernel->account)
+            kernel->account->kernels_read_from_disk++;
         finish(kernel, &binary, NULL);
     } else {
         buffer_free(&binary);
@@ -155,8 +160,10 @@ void kernel_cache_close(struct kernel_cache *kernels)
     cache_free(&kernels->cache);
 }
 
-static void start_build(struct cached_kernel *kernel, const char *source)
+static void start_build(struct cached_kernel *kernel, const char *source,
+                        struct cache_account *account)
 {
+    kernel->account = account;
     kernel->source = strdup(source);
     if (kernel->source) {
         workers_submit(&cache_of(kernel)->loaders, &kernel->job, build_from_disk);
@@ -167,7 +174,8 @@ static void start_build(struct cached_kernel *kernel, const char *source)
     }
 }
 
-void kernel_cache_get(struct kernel_cache *kernels, const char *source, struct cache_waiter *waiter)
+void kernel_cache_get(struct kernel_cache *kernels, const char *source,
+                      struct cache_account *account, struct cache_waiter *waiter)
 {
     unsigned char key[DISK_KEY_BYTES];
     enum cache_result result = CACHE_NO_MEMORY;
@@ -178,7 +186,7 @@ void kernel_cache_get(struct kernel_cache *kernels, const char *source, struct c
     if (result == CACHE_HIT) {
         waiter->notify(waiter, NULL);
     } else if (result == CACHE_MISS) {
-        start_build((struct cached_kernel *)waiter->entry, source);
+        start_build((struct cached_kernel *)waiter->entry, source, account);
     } else if (result == CACHE_NO_MEMORY) {
         fw_error error;
         (void)error_no_memory(&error);

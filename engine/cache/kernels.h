@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/backend/backend.h"
+#include "engine/cache/account.h"
 #include "engine/cache/cache.h"
 #include "engine/cache/disk.h"
 #include "engine/cache/workers.h"
@@ -33,6 +34,6 @@ void kernel_cache_close(struct kernel_cache *kernels);
 
 /* Notifies the waiter exactly once, perhaps before returning. */
 void kernel_cache_get(struct kernel_cache *kernels, const char *source,
-                      struct cache_waiter *waiter);
+                      struct cache_account *account, struct cache_waiter *waiter);
 
 struct module *kernel_cache_module(const struct cache_entry *entry);

@@ -24,6 +24,7 @@ struct cached_plan {
     struct step_kernel *kernels; /* One for each step, or NULL. */
 
     struct job job;
+    struct cache_account *account;
     const struct program *program;
     struct plan_request *lender;
     _Atomic enum loan loan;
@@ -65,7 +66,8 @@ static fw_status request_kernels(struct cached_plan *cached, fw_error *error)
     cached->unfinished_parts += plan->step_count;
     for (size_t i = 0; i < plan->step_count; i++) {
         cached->kernels[i] = (struct step_kernel){.waiter.notify = on_kernel, .owner = cached};
-        kernel_cache_get(kernels, plan->steps[i].source, &cached->kernels[i].waiter);
+        kernel_cache_get(kernels, plan->steps[i].source, cached->account,
+                         &cached->kernels[i].waiter);
     }
     return FW_OK;
 }
@@ -91,6 +93,8 @@ static void build(struct job *job)
     if (status == FW_OK) {
         cached->is_planned = true;
         plans->built++;
+        if (cached->account)
+            cached->account->plans_built++;
         status = request_kernels(cached, &error);
     }
     finish_part(cached, status == FW_OK ? NULL : &error);
@@ -133,6 +137,7 @@ enum cache_result plan_cache_get(struct plan_cache *plans, const struct program 
     request->lends_program = result == CACHE_MISS;
     if (request->lends_program) {
         struct cached_plan *cached = (struct cached_plan *)request->waiter.entry;
+        cached->account = request->account;
         cached->program = program;
         cached->lender = request;
         cached->unfinished_parts = 1;

@@ -12,7 +12,9 @@ struct plan_cache {
 };
 
 struct plan_request {
-    struct cache_waiter waiter; /* The caller sets its `notify`. */
+    struct cache_waiter waiter;    /* The caller sets its `notify`, and the next two. */
+    struct cache_account *account; /* May be NULL. */
+    uint32_t client;               /* The connection's number. */
     bool lends_program;
 };
 

@@ -257,7 +257,7 @@ static void use_kernel(struct kernel_cache *kernels, const char *source)
 {
     struct cache_waiter waiter = {.notify = count_kernel};
     kernels_found = 0;
-    kernel_cache_get(kernels, source, &waiter);
+    kernel_cache_get(kernels, source, NULL, &waiter);
     await_count(&kernels_found, 1);
     assert_string_equal((const char *)kernel_cache_module(waiter.entry), source);
     cache_release(waiter.entry);
