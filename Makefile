@@ -16,6 +16,7 @@ include mk/libraries.mk
 include mk/cuda.mk
 include mk/compile.mk
 include mk/link.mk
+include mk/faults.mk
 include mk/test.mk
 include mk/architectures.mk
 include mk/fuzz.mk

@@ -17,13 +17,13 @@ demo:
 
 test:
 	@scripts/setup build test
-	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS) $(SHIM_DAEMON)
+	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS) $(SHIM_DAEMON) $(FAULTY_PROGRAMS)
 	@for part in unit cpu shim bench; do $(MAKE) test-$$part || exit; done
 
 test-unit: $(UNIT_TESTS)
 	@scripts/run-suites $^
 
-test-cpu: all
+test-cpu: all $(FAULTY_PROGRAMS)
 	$(PYTEST) tests/e2e --backend=cpu
 
 test-shim: all $(SHIM_DAEMON)
@@ -40,10 +40,10 @@ test-reference: all $(SHIM_DAEMON)
 # Laid out like $(BUILD), less the debugging information, which is most of its size.
 BUNDLE := $(BUILD)/gpu
 BUNDLED_BINARIES := $(patsubst $(BUILD)/%,%,\
-    $(PROGRAMS) $(EXAMPLES) $(UNIT_TESTS) $(filter %.a %.so,$(CLIENT_LIBRARY)))
+    $(PROGRAMS) $(EXAMPLES) $(UNIT_TESTS) $(FAULTY_DAEMON) $(filter %.a %.so,$(CLIENT_LIBRARY)))
 
 gpu-bundle:
-	@$(MAKE) $(PARALLEL) CUDA=1 all $(UNIT_TESTS)
+	@$(MAKE) $(PARALLEL) CUDA=1 all $(UNIT_TESTS) $(FAULTY_DAEMON)
 	@rm -rf $(BUNDLE) && mkdir -p $(BUNDLE)/lib
 	@cd $(BUILD) && cp -r --parents $(BUNDLED_BINARIES) include $(abspath $(BUNDLE))
 	@cd $(BUNDLE) && strip --strip-debug $(BUNDLED_BINARIES)
