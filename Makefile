@@ -18,6 +18,7 @@ include mk/compile.mk
 include mk/link.mk
 include mk/faults.mk
 include mk/test.mk
+include mk/threads.mk
 include mk/architectures.mk
 include mk/fuzz.mk
 include mk/lint.mk
@@ -34,6 +35,8 @@ define HELP
 make             Build the daemon, the command and the C library. Installs nothing.
 make demo        Install what is missing, start a daemon and run a few expressions.
 make test        Install what is missing and run every test that needs no GPU.
+make test-threads
+                 Run the tests of the server under ThreadSanitizer, in a build of their own.
 make test-architectures
                  Compile the workloads for each GPU architecture, and fail on a register spill.
 make fuzz        Install what is missing and run each fuzzer for FUZZ_SECONDS.
@@ -45,6 +48,7 @@ make clean       Remove $(BUILD).
 BUILD=DIR        Where everything is written.
 CUDA=0, CUDA=1   Go without the CUDA toolkit, or insist on it. CUDA_HOME says where it is.
 SANITIZE=1       Build with AddressSanitizer and UndefinedBehaviorSanitizer.
+SANITIZE=thread  Build with ThreadSanitizer.
 V=1              Print each command in full.
 endef
 

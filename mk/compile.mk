@@ -20,6 +20,8 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
 ifeq ($(SANITIZE),1)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else ifeq ($(SANITIZE),thread)
+SANITIZERS := -fsanitize=thread
 endif
 
 # How the sources are to be read; clang-tidy needs the same.

@@ -1,0 +1,21 @@
+# The tests of the server and the runtime under ThreadSanitizer, which needs a build of its own.
+
+THREAD_BUILD := BUILD=$(BUILD)/threads CUDA=0 SANITIZE=thread CFLAGS='-O1 -g' CPU_CFLAGS=
+THREAD_SUITES := $(filter $(addprefix $(BUILD)/tests/test_,cache% runtime% server%),$(UNIT_TESTS))
+THREAD_TESTS := $(wildcard $(patsubst %,tests/e2e/test_%.py,accounts batching caching connections \
+    contention killed_clients lifecycle lost_device methods metrics quotas repeats rows \
+    shared_memory stream tcp tls))
+
+# Before GCC 14, its run-time library fails where the kernel randomizes 32 bits of an address.
+UNDER_THREAD_SANITIZER = TSAN_OPTIONS="halt_on_error=1 $$TSAN_OPTIONS" \
+    $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+.PHONY: test-threads run-thread-tests
+
+test-threads:
+	@scripts/setup build test
+	@$(MAKE) $(PARALLEL) $(THREAD_BUILD) run-thread-tests
+
+run-thread-tests: all $(THREAD_SUITES) $(FAULTY_DAEMON)
+	@$(UNDER_THREAD_SANITIZER) scripts/run-suites $(THREAD_SUITES)
+	$(UNDER_THREAD_SANITIZER) env $(PYTEST) $(THREAD_TESTS) --backend=cpu
