@@ -67,16 +67,17 @@ uint64_t cache_hash(const struct cache *cache, struct span key)
     return XXH3_64bits_withSeed(key.bytes, key.size, cache->seed);
 }
 
-enum cache_result cache_acquire(struct cache *cache, struct span key, struct cache_waiter *waiter)
+static enum cache_result look_up(struct cache *cache, struct span key, bool adds,
+                                 struct cache_waiter *waiter)
 {
     const uint64_t hash = cache_hash(cache, key);
-    enum cache_result result;
+    enum cache_result result = CACHE_MISS;
 
     pthread_mutex_lock(&cache->lock);
     struct cache_entry **slot = find(cache, key, hash);
     if (*slot) {
         result = (*slot)->state == ENTRY_READY ? CACHE_HIT : CACHE_WAIT;
-    } else {
+    } else if (adds) {
         *slot = entry_new(cache, key, hash);
         result = *slot ? CACHE_MISS : CACHE_NO_MEMORY;
     }
@@ -92,6 +93,16 @@ enum cache_result cache_acquire(struct cache *cache, struct span key, struct cac
     return result;
 }
 
+enum cache_result cache_acquire(struct cache *cache, struct span key, struct cache_waiter *waiter)
+{
+    return look_up(cache, key, true, waiter);
+}
+
+enum cache_result cache_join(struct cache *cache, struct span key, struct cache_waiter *waiter)
+{
+    return look_up(cache, key, false, waiter);
+}
+
 static void forget(struct cache *cache, struct cache_entry *entry)
 {
     *find(cache, entry->key, entry->hash) = entry->next_in_bucket;
@@ -105,12 +116,14 @@ void cache_finish(struct cache_entry *entry, size_t size_bytes, const fw_error *
     struct cache *cache = entry->cache;
 
     pthread_mutex_lock(&cache->lock);
-    entry->state = ENTRY_READY;
-    entry->size_bytes = cache->entry_bytes + entry->key.size + size_bytes;
-    cache->used.bytes += entry->size_bytes;
-    /* An entry larger than the whole cache would push out all the others, and then itself. */
-    if (error || entry->size_bytes > cache->limits.bytes)
-        forget(cache, entry);
+    if (!entry->is_abandoned) {
+        entry->state = ENTRY_READY;
+        entry->size_bytes = cache->entry_bytes + entry->key.size + size_bytes;
+        cache->used.bytes += entry->size_bytes;
+        /* An entry larger than the whole cache would push out all the others, and then itself. */
+        if (error || entry->size_bytes > cache->limits.bytes)
+            forget(cache, entry);
+    }
     pthread_mutex_unlock(&cache->lock);
 
     /* Nobody joins or leaves the waiters of a finished entry, so they need no lock. */
@@ -123,11 +136,16 @@ void cache_finish(struct cache_entry *entry, size_t size_bytes, const fw_error *
 
 bool cache_stop_waiting(struct cache_waiter *waiter)
 {
-    struct cache *cache = waiter->entry->cache;
+    struct cache_entry *entry = waiter->entry;
+    struct cache *cache = entry->cache;
     pthread_mutex_lock(&cache->lock);
-    const bool waiting = waiter->entry->state == ENTRY_BUILDING;
+    const bool waiting = entry->state == ENTRY_BUILDING;
     if (waiting)
         list_remove(&waiter->link);
+    if (waiting && list_is_empty(&entry->waiters)) {
+        entry->is_abandoned = true;
+        forget(cache, entry);
+    }
     pthread_mutex_unlock(&cache->lock);
     return waiting;
 }

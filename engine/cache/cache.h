@@ -1,17 +1,19 @@
 /* A bounded table of reference-counted entries, shared by all threads.
  *
- * The first to miss builds the entry while later callers wait for it. A failed build is forgotten.
- * Past its limits the cache drops the entries that have been unused for longest; one that is in use
- * always stays. */
+ * The first to miss builds the entry while later callers wait for it. A build is forgotten if it
+ * fails, or as soon as nobody waits for it. Past its limits the cache drops the entries that have
+ * been unused for longest; one that is in use always stays. */
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 #include "common/error.h"
 #include "common/list.h"
 
-/* The first member of whatever is cached. Its users may read `key`, `hash` and `size_bytes`. */
+/* The first member of whatever is cached. Its users may read `key`, `hash`, `size_bytes` and
+ * `is_abandoned`. */
 struct cache_entry {
     struct span key;
     struct cache *cache;
@@ -26,6 +28,7 @@ struct cache_entry {
         ENTRY_READY,
         ENTRY_FORGOTTEN,
     } state;
+    atomic_bool is_abandoned; /* It will have no more waiters, so its builder may give up. */
 };
 
 struct cache_waiter {
@@ -72,11 +75,15 @@ uint64_t cache_hash(const struct cache *cache, struct span key);
 /* Sets `waiter->entry`, which is NULL only with CACHE_NO_MEMORY. */
 enum cache_result cache_acquire(struct cache *cache, struct span key, struct cache_waiter *waiter);
 
+/* The same, but CACHE_MISS only means that there is no such entry. */
+enum cache_result cache_join(struct cache *cache, struct span key, struct cache_waiter *waiter);
+
 /* Ends a build. `size_bytes` is what the entry holds besides itself, and `error` NULL for success.
  * The builder must not touch the entry afterwards. */
 void cache_finish(struct cache_entry *entry, size_t size_bytes, const fw_error *error);
 
-/* True if the waiter will no longer be notified; false if that is already under way. */
+/* True if the waiter will no longer be notified; false if that is already under way. Call it at
+ * most once for each wait. */
 bool cache_stop_waiting(struct cache_waiter *waiter);
 
 /* For the holder of a reference, which gets another. */

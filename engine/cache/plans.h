@@ -1,13 +1,16 @@
 /* Plans by signature, each holding on to the loaded kernels of its steps. */
 #pragma once
 
+#include "engine/cache/builders.h"
 #include "engine/cache/kernels.h"
 
 struct plan_cache {
     struct cache cache;
     const struct device_limits *device;
     struct kernel_cache *kernels;
-    struct workers planners; /* They never wait for a compile. */
+    struct builders builders[BUILD_STAGES];
+    size_t stage_count;             /* Only the first where nothing is compiled. */
+    struct cache_account anonymous; /* For requests without one. */
     _Atomic uint64_t built;
 };
 
@@ -15,7 +18,7 @@ struct plan_request {
     struct cache_waiter waiter;    /* The caller sets its `notify`, and the next two. */
     struct cache_account *account; /* May be NULL. */
     uint32_t client;               /* The connection's number. */
-    bool lends_program;
+    struct bid bids[BUILD_STAGES];
 };
 
 /* `kernels` is NULL where nothing is compiled. It and `device` are borrowed. */
@@ -23,16 +26,16 @@ fw_status plan_cache_open(struct plan_cache *plans, const struct device_limits *
                           struct kernel_cache *kernels, struct cache_limits limits,
                           fw_error *error);
 
-/* Every request must have ended, and every plan be released. Also stops the kernel cache. */
+/* Every request must have ended, and every plan be released. */
 void plan_cache_close(struct plan_cache *plans);
 
-/* As cache_acquire, but a miss is built here. The program must stay valid until the request ends.
- */
+/* As cache_acquire, but a miss is built here. The request must stay valid until it has been
+ * notified and this has returned. */
 enum cache_result plan_cache_get(struct plan_cache *plans, const struct program *program,
                                  struct span signature, struct plan_request *request);
 
-/* Has a waiting request notified soon, with FW_CANCELLED unless the build has just ended. The build
- * goes on for others. Call it at most once. */
+/* Notifies a waiting request with FW_CANCELLED, unless its build has just ended. The build goes on
+ * only if others wait for it. Call it at most once. */
 void plan_cache_cancel(struct plan_request *request);
 
 /* From the entry of a request that succeeded to its plan, and back. */

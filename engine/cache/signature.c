@@ -80,6 +80,7 @@ static void append_program(struct buffer *signature, const struct program *progr
     } else {
         append_text(signature, program->text);
     }
+    append_word(signature, program->input_count);
     for (size_t i = 0; i < program->input_count; i++)
         append_input(signature, &program->inputs[i]);
 }
@@ -91,4 +92,121 @@ struct span signature_write(struct buffer *scratch, const struct program *progra
     scratch->size = 0;
     append_program(scratch, program);
     return (struct span){scratch->bytes, scratch->failed ? 0 : scratch->size};
+}
+
+/* Reading trusts the bytes. Each function is false when there is no memory. */
+
+static const char *take_bytes(const char **at, size_t size_bytes)
+{
+    *at += size_bytes;
+    return *at - size_bytes;
+}
+
+static uint64_t take_word(const char **at)
+{
+    uint64_t word;
+    memcpy(&word, take_bytes(at, sizeof word), sizeof word);
+    return word;
+}
+
+static struct span take_text(const char **at)
+{
+    const size_t size = take_word(at);
+    return (struct span){take_bytes(at, size), size};
+}
+
+static bool take_indexes(const char **at, struct arena *arena, const uint32_t **indexes,
+                         size_t *count)
+{
+    *count = take_word(at);
+    *indexes =
+        arena_copy(arena, take_bytes(at, *count * sizeof **indexes), *count, sizeof **indexes);
+    return *indexes != NULL;
+}
+
+static bool take_literal(const char **at, struct arena *arena, struct literal *literal)
+{
+    literal->kind = (enum literal_kind)take_word(at);
+    if (literal->kind == LITERAL_BOOL) {
+        literal->boolean = take_word(at);
+    } else if (literal->kind == LITERAL_TEXT) {
+        literal->text = take_text(at);
+    } else if (literal->kind == LITERAL_LIST) {
+        literal->list.count = take_word(at);
+        struct literal *items = ARENA_NEW(arena, struct literal, literal->list.count);
+        literal->list.items = items;
+        for (size_t i = 0; items && i < literal->list.count; i++)
+            if (!take_literal(at, arena, &items[i]))
+                return false;
+        return items != NULL;
+    } else if (literal->kind != LITERAL_NONE) {
+        literal->unsigned_integer = take_word(at);
+    }
+    return true;
+}
+
+static bool take_node(const char **at, struct arena *arena, struct program_node *node)
+{
+    node->op = take_text(at);
+    if (!take_indexes(at, arena, &node->args, &node->arg_count))
+        return false;
+    node->attribute_count = take_word(at);
+    struct program_attribute *attributes =
+        ARENA_NEW(arena, struct program_attribute, node->attribute_count);
+    node->attributes = attributes;
+    for (size_t i = 0; attributes && i < node->attribute_count; i++) {
+        attributes[i].name = take_text(at);
+        if (!take_literal(at, arena, &attributes[i].value))
+            return false;
+    }
+    return attributes != NULL;
+}
+
+static bool take_graph(const char **at, struct arena *arena, struct program *program)
+{
+    program->node_count = take_word(at);
+    struct program_node *nodes = ARENA_NEW(arena, struct program_node, program->node_count);
+    program->nodes = nodes;
+    for (size_t i = 0; nodes && i < program->node_count; i++)
+        if (!take_node(at, arena, &nodes[i]))
+            return false;
+    return nodes && take_indexes(at, arena, &program->outputs, &program->output_count);
+}
+
+static bool take_input(const char **at, struct arena *arena, struct program_input *input)
+{
+    input->name = take_text(at);
+    if (!take_literal(at, arena, &input->number))
+        return false;
+    if (input->number.kind != LITERAL_NONE)
+        return true;
+
+    struct shape *shape = &input->type.shape;
+    input->type.dtype = (fw_dtype)take_word(at);
+    shape->rank = (int64_t)take_word(at);
+    for (int64_t axis = 0; axis < shape->rank; axis++)
+        shape->sizes[axis] = (int64_t)take_word(at);
+    const uint64_t addend_output = take_word(at);
+    input->is_addend = addend_output != UINT64_MAX;
+    input->addend_output = input->is_addend ? (uint32_t)addend_output : 0;
+    return true;
+}
+
+fw_status signature_read(struct span signature, struct arena *arena, struct program *program,
+                         fw_error *error)
+{
+    const char *at = signature.bytes;
+    *program = (struct program){.is_graph = take_word(&at)};
+    if (!program->is_graph)
+        program->text = take_text(&at);
+    else if (!take_graph(&at, arena, program))
+        return error_no_memory(error);
+
+    program->input_count = take_word(&at);
+    struct program_input *inputs = ARENA_NEW(arena, struct program_input, program->input_count);
+    program->inputs = inputs;
+    for (size_t i = 0; inputs && i < program->input_count; i++)
+        if (!take_input(&at, arena, &inputs[i]))
+            return error_no_memory(error);
+    return inputs ? FW_OK : error_no_memory(error);
 }

@@ -9,7 +9,13 @@ fw_status worker_thread_start(pthread_t *thread, void *(*run)(void *context), vo
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    sigset_t blocked;
+    sigset_t own;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &blocked, &own); /* The thread inherits it. */
     const int result = pthread_create(thread, &attributes, run, context);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
     pthread_attr_destroy(&attributes);
     if (result != 0)
         return error_set(error, FW_RESOURCE_EXHAUSTED, "cannot start a thread: %s",
@@ -30,15 +36,14 @@ static struct job *next_job(struct workers *workers)
 
 static void *run_jobs(void *workers)
 {
-    /* A write past the limit on file size then fails, and does not end the process. */
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
-
     for (struct job *job; (job = next_job(workers));)
         job->run(job);
     return NULL;
+}
+
+size_t workers_count(size_t max_threads)
+{
+    return MIN(MAX(uv_available_parallelism() / 2, 2), max_threads);
 }
 
 fw_status workers_start(struct workers *workers, size_t max_threads, fw_error *error)
@@ -47,7 +52,7 @@ fw_status workers_start(struct workers *workers, size_t max_threads, fw_error *e
         (struct workers){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     list_init(&workers->jobs);
 
-    const size_t wanted = MIN(MAX(uv_available_parallelism() / 2, 2), max_threads);
+    const size_t wanted = workers_count(max_threads);
     for (; workers->thread_count < wanted; workers->thread_count++) {
         pthread_t *thread = &workers->threads[workers->thread_count];
         if (worker_thread_start(thread, run_jobs, workers, error) != FW_OK) {

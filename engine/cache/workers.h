@@ -25,12 +25,16 @@ struct workers {
     pthread_t threads[WORKERS_MAX];
 };
 
-/* Starts a thread with a stack of WORKER_STACK_BYTES. */
+/* Starts a thread with a stack of WORKER_STACK_BYTES. On it, a write past the limit on file size
+ * fails, and does not end the process. */
 fw_status worker_thread_start(pthread_t *thread, void *(*run)(void *context), void *context,
                               fw_error *error);
 
-/* Starts a thread for every second processor, but at least two and at most `max_threads`. With a
+/* A thread for every second processor, but at least two and at most `max_threads`. With a
  * compile on every processor, even at a low priority, cached requests took 2 ms at p99. */
+size_t workers_count(size_t max_threads);
+
+/* Starts that many. */
 fw_status workers_start(struct workers *workers, size_t max_threads, fw_error *error);
 
 /* Finishes the jobs at hand. Any submitted from now on runs on the thread that submits it. */

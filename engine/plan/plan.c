@@ -172,8 +172,9 @@ static fw_status total_memory(struct planner *planner)
     return FW_OK;
 }
 
-fw_status plan_build(struct plan *plan, const struct program *program,
-                     const struct device_limits *limits, fw_error *error)
+fw_status plan_build_until(struct plan *plan, const struct program *program,
+                           const struct device_limits *limits, const atomic_bool *stop,
+                           fw_error *error)
 {
     static fw_status (*const passes[])(struct planner *) = {
         /* clang-format off */
@@ -198,13 +199,21 @@ fw_status plan_build(struct plan *plan, const struct program *program,
     struct planner planner = {.plan = plan, .program = program, .limits = limits, .error = error};
     fw_status status = FW_OK;
     for (size_t i = 0; i < COUNT_OF(passes) && status == FW_OK; i++)
-        status = passes[i](&planner);
+        status =
+            *stop ? error_set(error, FW_CANCELLED, "planning was stopped") : passes[i](&planner);
 
     arena_free(&planner.group_arena);
     arena_free(&planner.scratch);
     if (status != FW_OK)
         plan_free(plan);
     return status;
+}
+
+fw_status plan_build(struct plan *plan, const struct program *program,
+                     const struct device_limits *limits, fw_error *error)
+{
+    static const atomic_bool never;
+    return plan_build_until(plan, program, limits, &never, error);
 }
 
 void plan_free(struct plan *plan)

@@ -77,8 +77,8 @@ static enum mark_state poll(struct stream *stream, fw_error *error)
     return state != MARK_PENDING && check_device(error) != FW_OK ? MARK_FAILED : state;
 }
 
-static fw_status compile(struct backend *backend, const char *source, struct buffer *binary,
-                         fw_error *error)
+static fw_status compile(struct backend *backend, const char *source, const atomic_bool *stop,
+                         struct buffer *binary, fw_error *error)
 {
     /* The compiler needs no device. */
     if (fuse_blows(FUSE_BACKEND_CALL))
@@ -86,7 +86,7 @@ static fw_status compile(struct backend *backend, const char *source, struct buf
     struct buffer trapped = {0};
     fw_status status = fuse_blows(FUSE_TRAP) ? trap_insert(source, &trapped, error) : FW_OK;
     if (status == FW_OK)
-        status = real.compile(backend, trapped.bytes ? trapped.bytes : source, binary, error);
+        status = real.compile(backend, trapped.bytes ? trapped.bytes : source, stop, binary, error);
     buffer_free(&trapped);
     return status;
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <ftw.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include "engine/codegen/device_headers.h"
 
 #define HOST_INTRINSICS "#include \"" SHIM_DIR "/intrinsics.h\"\n"
+#define NAP_US 2000
 #define EPILOGUE "\nEXPORT_KERNEL(" PLAN_KERNEL_NAME ")\n"
 
 /* Without unique symbols, each kernel has its own shared memory and can be unloaded. Fibers must
@@ -89,31 +91,48 @@ void compiler_close(struct compiler *compiler)
     nftw(compiler->directory, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
 }
 
-static fw_status run_compiler(char *source_path, char *binary_path, fw_error *error)
+/* In a process group of its own, since the work is done by its children. */
+static fw_status spawn(char *const *command, pid_t *child, fw_error *error)
+{
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    const int failure = posix_spawnp(child, command[0], NULL, &attributes, command, environ);
+    posix_spawnattr_destroy(&attributes);
+    if (failure)
+        return error_set(error, FW_INTERNAL, "cannot run %s: %s", command[0], strerror(failure));
+    return FW_OK;
+}
+
+static fw_status run_compiler(char *source_path, char *binary_path, const atomic_bool *stop,
+                              fw_error *error)
 {
     char *const command[] = {COMPILE_COMMAND, source_path, "-lgcc", "-o", binary_path, NULL};
     pid_t child;
-    const int failure = posix_spawnp(&child, command[0], NULL, NULL, command, environ);
-    if (failure)
-        return error_set(error, FW_INTERNAL, "cannot run %s: %s", command[0], strerror(failure));
+    TRY(spawn(command, &child, error));
     int status;
-    while (waitpid(child, &status, 0) < 0)
-        if (errno != EINTR)
+    for (pid_t ended; (ended = waitpid(child, &status, WNOHANG)) != child; usleep(NAP_US)) {
+        if (ended < 0)
             return error_set(error, FW_INTERNAL, "lost %s: %s", command[0], strerror(errno));
+        if (*stop)
+            kill(-child, SIGKILL);
+    }
+    if (status != 0 && *stop)
+        return error_set(error, FW_CANCELLED, "the compile was stopped");
     if (status != 0)
         return error_set(error, FW_INTERNAL, "%s failed: see the daemon's log", command[0]);
     return FW_OK;
 }
 
-fw_status compiler_compile(struct compiler *compiler, const char *source, struct buffer *binary,
-                           fw_error *error)
+fw_status compiler_compile(struct compiler *compiler, const char *source, const atomic_bool *stop,
+                           struct buffer *binary, fw_error *error)
 {
     char source_path[PATH_MAX];
     char binary_path[PATH_MAX];
     name_file(compiler, "cpp", source_path);
     name_file(compiler, "out", binary_path);
     TRY(write_file(source_path, span_of(source), EPILOGUE, error));
-    TRY(run_compiler(source_path, binary_path, error));
+    TRY(run_compiler(source_path, binary_path, stop, error));
     return read_file(binary_path, binary, error);
 }
 

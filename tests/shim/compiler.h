@@ -17,8 +17,8 @@ fw_status compiler_open(struct compiler *compiler, fw_error *error);
 void compiler_close(struct compiler *compiler);
 
 /* The compiler's own messages go to stderr. */
-fw_status compiler_compile(struct compiler *compiler, const char *source, struct buffer *binary,
-                           fw_error *error);
+fw_status compiler_compile(struct compiler *compiler, const char *source, const atomic_bool *stop,
+                           struct buffer *binary, fw_error *error);
 
 /* `library` is a handle from dlopen. */
 fw_status compiler_load(struct compiler *compiler, struct span binary, void **library,

@@ -56,10 +56,10 @@ static fw_status shim_stream_open(struct backend *backend, struct waker waker, b
     return host_stream_open(run_step, (struct waker){.wake = wake_nobody}, stream, error);
 }
 
-static fw_status shim_compile(struct backend *backend, const char *source, struct buffer *binary,
-                              fw_error *error)
+static fw_status shim_compile(struct backend *backend, const char *source, const atomic_bool *stop,
+                              struct buffer *binary, fw_error *error)
 {
-    return compiler_compile(compiler_of(backend), source, binary, error);
+    return compiler_compile(compiler_of(backend), source, stop, binary, error);
 }
 
 static fw_status shim_load(struct backend *backend, struct span binary, struct module **module,

@@ -99,8 +99,39 @@ static void a_failure_reaches_every_waiter_and_is_forgotten(void **state)
     assert_true(use("a", 0));
 }
 
+static void an_entry_that_nobody_waits_for_makes_way_for_a_new_one(void **state)
+{
+    (void)state;
+    struct cache_waiter waiter;
+    assert_int_equal(acquire("a", &waiter), CACHE_MISS);
+    assert_true(cache_stop_waiting(&waiter));
+    assert_true(waiter.entry->is_abandoned);
+    assert_false(use("a", 0));
+    cache_finish(waiter.entry, 5000, NULL);
+    cache_release(waiter.entry);
+    assert_true(use("a", 0));
+    assert_int_equal(cache.used.entries, 1);
+    assert_true(cache.used.bytes < 5000);
+}
+
+static void assert_reads_back(const struct program *program)
+{
+    struct buffer first = {0};
+    struct buffer second = {0};
+    struct arena arena = {0};
+    struct program copy;
+    fw_error error;
+    const struct span signature = signature_write(&first, program);
+    assert_int_equal(signature_read(signature, &arena, &copy, &error), FW_OK);
+    assert_true(span_equal(signature_write(&second, &copy), signature));
+    arena_free(&arena);
+    buffer_free(&first);
+    buffer_free(&second);
+}
+
 static bool is_new(const struct program *program)
 {
+    assert_reads_back(program);
     struct buffer signature = {0};
     struct cache_waiter waiter = {.notify = count};
     const bool missed =
@@ -145,6 +176,7 @@ static void every_part_of_a_program_is_in_its_signature(void **state)
     ASSERT_MATTERS(attribute.name = span_of("axes"));
     ASSERT_MATTERS(axes[0].integer = 1);
     ASSERT_MATTERS(axes[1].boolean = true);
+    ASSERT_MATTERS(axes[0] = ((struct literal){LITERAL_TEXT, .text = span_of("int8")}));
     ASSERT_MATTERS(attribute.value.list.count = 1);
 }
 
@@ -174,6 +206,7 @@ int main(void)
         TEST(an_entry_in_use_stays),
         TEST(equal_misses_wait_for_one_build),
         TEST(a_failure_reaches_every_waiter_and_is_forgotten),
+        TEST(an_entry_that_nobody_waits_for_makes_way_for_a_new_one),
         TEST(every_part_of_a_program_is_in_its_signature),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -153,9 +153,9 @@ static void failures_are_not_cached(void **state)
 {
     (void)state;
     assert_int_not_equal(look_up("x + missing", 0), FW_OK);
-    fake_gpu.fail_compiles = true;
+    fake_gpu.compile_status = FW_INTERNAL;
     assert_int_equal(look_up("x + n", 1.5), FW_INTERNAL);
-    fake_gpu.fail_compiles = false;
+    fake_gpu.compile_status = FW_OK;
     assert_int_equal(look_up("x + n", 1.5), FW_OK);
     assert_counts(2, 1, 0);
 }
@@ -245,20 +245,26 @@ static void a_write_with_no_room_fails_nothing_and_leaves_nothing(void **state)
     assert_int_equal(rmdir(CACHE_DIR), 0);
 }
 
-static atomic_int kernels_found;
-
-static void count_kernel(struct cache_waiter *waiter, const fw_error *error)
+static void expect_success(struct cache_waiter *waiter, const fw_error *error)
 {
     (void)waiter;
-    kernels_found += error == NULL;
+    assert_null(error);
 }
 
+/* Builds it on this thread, as a builder would on its own. */
 static void use_kernel(struct kernel_cache *kernels, const char *source)
 {
-    struct cache_waiter waiter = {.notify = count_kernel};
-    kernels_found = 0;
-    kernel_cache_get(kernels, source, NULL, &waiter);
-    await_count(&kernels_found, 1);
+    struct cache_waiter waiter = {.notify = expect_success};
+    struct cache_account account = {0};
+    struct kernel_key key;
+    struct buffer binary = {0};
+    fw_error error;
+    assert_int_equal(kernel_cache_key(kernels, source, &key, &error), FW_OK);
+    assert_false(disk_cache_read(kernels->disk, key.bytes, &binary));
+    assert_int_equal(
+        cache_acquire(&kernels->cache, (struct span){(char *)key.bytes, sizeof key}, &waiter),
+        CACHE_MISS);
+    kernel_cache_compile(waiter.entry, source, &account);
     assert_string_equal((const char *)kernel_cache_module(waiter.entry), source);
     cache_release(waiter.entry);
 }
@@ -278,8 +284,8 @@ static void evicted_kernels_unload_and_another_compiler_starts_afresh(void **sta
         use_kernel(&kernels, "first");
         use_kernel(&kernels, "second");
         use_kernel(&kernels, "third");
-        assert_int_equal(fake_gpu.blocking_calls, 0);
-        kernel_cache_stop(&kernels);
+        workers_stop(&kernels.unloader);
+        assert_int_equal(fake_gpu.blocking_calls, 3); /* The loads, and none of the unloads. */
         assert_int_equal(kernels.compiled, 3);
         assert_int_equal(fake_gpu.modules, 1);
         kernel_cache_close(&kernels);

@@ -56,9 +56,10 @@ fw_status cuda_check(cudaError_t result, const char *action, fw_error *error)
                      cudaGetErrorString(result), cudaGetErrorName(result));
 }
 
-static fw_status compile(struct backend *backend, const char *source, struct buffer *binary,
-                         fw_error *error)
+static fw_status compile(struct backend *backend, const char *source, const atomic_bool *stop,
+                         struct buffer *binary, fw_error *error)
 {
+    (void)stop;
     return cuda_compile(cuda_enter(backend)->compiler, source, binary, error);
 }
 

@@ -143,15 +143,20 @@ static enum mark_state poll_mark(struct stream *stream, fw_error *error)
 }
 
 /* A binary is its source, and so is a module. */
-static fw_status compile(struct backend *backend, const char *source, struct buffer *binary,
-                         fw_error *error)
+static fw_status compile(struct backend *backend, const char *source, const atomic_bool *stop,
+                         struct buffer *binary, fw_error *error)
 {
     (void)backend;
-    fake_gpu.compiles_begun++;
-    while (fake_gpu.hold_compiles)
+    const int number = ++fake_gpu.compiles_begun;
+    while (fake_gpu.hold_compiles && number != fake_gpu.spared_compile &&
+           (!*stop || fake_gpu.ignore_stops))
         usleep(NAP_US);
-    if (fake_gpu.fail_compiles)
-        return error_set(error, FW_INTERNAL, "the compile failed");
+    if (*stop) {
+        fake_gpu.compiles_stopped++;
+        return error_set(error, FW_CANCELLED, "stopped");
+    }
+    if (fake_gpu.compile_status != FW_OK)
+        return error_set(error, fake_gpu.compile_status, "the compile failed");
     buffer_printf(binary, "%s", source);
     return binary->failed ? error_no_memory(error) : FW_OK;
 }

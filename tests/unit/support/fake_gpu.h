@@ -7,11 +7,13 @@
 struct fake_gpu {
     struct backend backend;
 
-    atomic_bool hold_steps; /* Until released or cancelled. */
-    atomic_bool hold_compiles;
+    atomic_bool hold_steps;       /* Until released or cancelled. */
+    atomic_bool hold_compiles;    /* Likewise. */
+    atomic_int spared_compile;    /* Is not held. They count from 1. */
+    atomic_bool ignore_stops;     /* A held compile says it was stopped only once it is released. */
     atomic_bool hold_marks;       /* All work seems not to have ended. */
     atomic_int copies_until_hold; /* 1 has the next copy set `hold_marks`. */
-    atomic_bool fail_compiles;
+    _Atomic fw_status compile_status;
     atomic_int loads_to_fail;
     atomic_int allocations_until_failure; /* 1 fails the next, and 0 none. */
     atomic_int pieces_until_failure;      /* Likewise. */
@@ -23,6 +25,7 @@ struct fake_gpu {
     atomic_int copies;
     atomic_int steps_begun;
     atomic_int compiles_begun;
+    atomic_int compiles_stopped;
     atomic_int modules;
 
     /* Copies of pageable memory, and loading, unloading or pinning pieces on the thread that opened
