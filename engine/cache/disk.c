@@ -28,10 +28,15 @@ struct cached_file {
     size_t size_bytes;
 };
 
-/* A sweep leaves this much room, and the next comes when as much has been written. */
+/* A sweep comes when this much has been written, and no file is larger. */
 static size_t sweep_interval_bytes(const struct disk_cache *disk)
 {
-    return disk->max_bytes / 16;
+    return disk->max_bytes / 32;
+}
+
+static size_t space_taken(size_t file_bytes)
+{
+    return ROUND_UP(file_bytes, DISK_BLOCK_BYTES);
 }
 
 /* Returns a descriptor, or -1 with errno set. */
@@ -110,7 +115,7 @@ static bool read_checked(const struct disk_cache *disk, int file, const void *ke
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     const size_t file_bytes = (size_t)status.st_size;
-    if (file_bytes <= sizeof(XXH128_hash_t) || file_bytes > disk->max_bytes)
+    if (file_bytes <= sizeof(XXH128_hash_t) || file_bytes > sweep_interval_bytes(disk))
         return false;
 
     char *bytes = buffer_reserve(binary, file_bytes);
@@ -138,6 +143,9 @@ bool disk_cache_read(struct disk_cache *disk, const void *key, struct buffer *bi
 
 void disk_cache_write(struct disk_cache *disk, const void *key, struct span binary)
 {
+    const size_t file_bytes = binary.size + sizeof(XXH128_hash_t);
+    if (file_bytes > sweep_interval_bytes(disk))
+        return;
     const struct file_name name = name_for(key);
     struct file_name temporary = name;
     sprintf(strchr(temporary.text, '\0'), ".%x.%" PRIx64, (unsigned)gettid(), uv_hrtime());
@@ -149,11 +157,10 @@ void disk_cache_write(struct disk_cache *disk, const void *key, struct span bina
     XXH128_hash_t checksum = checksum_of(key, binary);
     const struct iovec parts[] = {{(void *)binary.bytes, binary.size},
                                   {&checksum, sizeof checksum}};
-    const size_t file_bytes = binary.size + sizeof checksum;
     const bool whole = writev(file, parts, COUNT_OF(parts)) == (ssize_t)file_bytes;
     if (close(file) == 0 && whole &&
         renameat(disk->directory, temporary.text, disk->directory, name.text) == 0)
-        disk->unswept_bytes += file_bytes;
+        disk->unswept_bytes += space_taken(file_bytes);
     else
         unlinkat(disk->directory, temporary.text, 0);
 }
@@ -169,7 +176,7 @@ static size_t list_files(const struct disk_cache *disk, struct buffer *files)
         struct stat status;
         if (is_ours(name) && fstatat(disk->directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
             struct cached_file file = {.used = status.st_mtim,
-                                       .size_bytes = (size_t)status.st_size};
+                                       .size_bytes = space_taken((size_t)status.st_size)};
             memcpy(file.name.text, name, strlen(name) + 1);
             buffer_append(files, &file, sizeof file);
             total_bytes += file.size_bytes;
@@ -202,10 +209,11 @@ void disk_cache_sweep(struct disk_cache *disk)
     if (count > 0)
         qsort(files, count, sizeof *files, compare_use);
 
-    const size_t target_bytes = disk->max_bytes - sweep_interval_bytes(disk);
+    /* The file that brings on the next sweep may come on top of nearly a whole interval. */
+    const size_t target_bytes = disk->max_bytes - 2 * sweep_interval_bytes(disk);
     for (size_t i = 0; i < count && total_bytes > target_bytes; i++) {
-        unlinkat(disk->directory, files[i].name.text, 0);
-        total_bytes -= files[i].size_bytes;
+        if (unlinkat(disk->directory, files[i].name.text, 0) == 0 || errno == ENOENT)
+            total_bytes -= files[i].size_bytes;
     }
     buffer_free(&listing);
 }

@@ -10,6 +10,7 @@
 #include "common/error.h"
 
 #define DISK_KEY_BYTES 32
+#define DISK_BLOCK_BYTES (4 * KIB) /* A file counts as a whole number of these. */
 
 struct disk_cache {
     int directory;

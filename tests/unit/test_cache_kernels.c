@@ -173,27 +173,34 @@ static void a_restarted_engine_compiles_nothing(void **state)
     assert_int_equal(status.st_mode & ACCESSPERMS, S_IRWXU);
 }
 
-static void damage_the_only_file(int how)
+static const char *the_only_file(void)
 {
+    static char path[PATH_MAX];
     glob_t files;
     assert_int_equal(glob(CACHE_DIR "/*", 0, NULL, &files), 0);
     assert_int_equal(files.gl_pathc, 1);
-    const int file = open(files.gl_pathv[0], O_WRONLY);
+    snprintf(path, sizeof path, "%s", files.gl_pathv[0]);
+    globfree(&files);
+    return path;
+}
+
+static void damage_the_only_file(int how)
+{
+    const int file = open(the_only_file(), O_WRONLY);
     const off_t size = lseek(file, 0, SEEK_END);
-    const off_t sizes[] = {0, size - 1, size + 1};
+    const off_t sizes[] = {0, size - 1, size + 1, GIB};
     if (how < (int)COUNT_OF(sizes))
         assert_int_equal(ftruncate(file, sizes[how]), 0);
     else
         assert_int_equal(pwrite(file, "\1", 1, 3), 1);
     close(file);
-    globfree(&files);
 }
 
 static void a_damaged_file_is_a_miss_and_is_replaced(void **state)
 {
     (void)state;
     look_up("x + n", 1.5);
-    for (int how = 0; how < 4; how++) {
+    for (int how = 0; how < 5; how++) {
         damage_the_only_file(how);
         restart_engine();
         assert_int_equal(look_up("x + n", 1.5), FW_OK);
@@ -202,6 +209,46 @@ static void a_damaged_file_is_a_miss_and_is_replaced(void **state)
     restart_engine();
     look_up("x + n", 1.5);
     assert_counts(1, 0, 1);
+}
+
+static void what_is_not_a_file_is_a_miss(void **state)
+{
+    (void)state;
+    look_up("x + n", 1.5);
+    for (int kind = 0; kind < 3; kind++) {
+        const char *path = the_only_file();
+        assert_int_equal(rename(path, "sound"), 0);
+        assert_int_equal(kind == 0   ? mkfifo(path, S_IRWXU)
+                         : kind == 1 ? symlink("../../sound", path)
+                                     : mkdir(path, S_IRWXU),
+                         0);
+        restart_engine();
+        assert_int_equal(look_up("x + n", 1.5), FW_OK);
+        assert_counts(1, 1, 0);
+    }
+    assert_int_equal(rmdir(the_only_file()), 0);
+}
+
+static void a_read_only_directory_is_still_read(void **state)
+{
+    (void)state;
+    const uid_t user = geteuid();
+    const uid_t reader = user == 0 ? 1 : user; /* No mode keeps root from writing. */
+    look_up("x + n", 1.5);
+    restart_engine();
+    assert_int_equal(chmod(the_only_file(), 0444), 0);
+    assert_int_equal(chmod(CACHE_DIR, 0555), 0);
+    if (seteuid(reader) != 0)
+        skip();
+    const fw_status old_status = look_up("x + n", 1.5);
+    const fw_status new_status = look_up("x * x", 1.5);
+    assert_int_equal(seteuid(user), 0);
+    assert_int_equal(chmod(CACHE_DIR, S_IRWXU), 0);
+
+    assert_int_equal(old_status, FW_OK);
+    assert_int_equal(new_status, FW_OK);
+    assert_counts(2, 1, 1);
+    assert_int_equal(remove(the_only_file()), 0);
 }
 
 static void a_file_that_does_not_load_is_compiled_again(void **state)
@@ -309,10 +356,10 @@ static void a_full_disk_cache_drops_old_files_and_only_its_own(void **state)
     static const struct timespec long_ago[2] = {{.tv_sec = 1}, {.tv_sec = 1}};
     struct disk_cache disk;
     fw_error error;
-    assert_int_equal(disk_cache_open(&disk, "own", 10000, &error), FW_OK);
+    assert_int_equal(disk_cache_open(&disk, "own", 32 * DISK_BLOCK_BYTES, &error), FW_OK);
     close(creat("own/notes", S_IRWXU));
-    for (unsigned char i = 0; i < 13; i++) {
-        if (i == 8) {
+    for (unsigned char i = 0; i < 40; i++) {
+        if (i == 20) {
             glob_t files;
             assert_int_equal(glob("own/*", 0, NULL, &files), 0);
             for (size_t f = 0; f < files.gl_pathc; f++)
@@ -326,12 +373,44 @@ static void a_full_disk_cache_drops_old_files_and_only_its_own(void **state)
     }
 
     int kept = 0;
-    for (unsigned char i = 0; i < 13; i++) {
+    for (unsigned char i = 0; i < 40; i++) {
         kept += is_on_disk(&disk, i);
-        assert_true(is_on_disk(&disk, i) || (i > 0 && i < 8));
+        assert_true(is_on_disk(&disk, i) || (i > 0 && i < 20));
     }
-    assert_int_equal(kept, 9);
+    assert_int_equal(kept, 30);
     assert_int_equal(access("own/notes", F_OK), 0);
+    disk_cache_close(&disk);
+}
+
+static size_t space_in(const char *pattern)
+{
+    glob_t files;
+    size_t total_bytes = 0;
+    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        struct stat status;
+        assert_int_equal(stat(files.gl_pathv[i], &status), 0);
+        total_bytes += ROUND_UP((size_t)status.st_size, DISK_BLOCK_BYTES);
+    }
+    globfree(&files);
+    return total_bytes;
+}
+
+static void the_disk_cache_never_takes_more_than_its_limit(void **state)
+{
+    (void)state;
+    static const char binary[MIB / 2];
+    const size_t sizes[] = {1, 9000, 15000, sizeof binary, 100, 16000};
+    struct disk_cache disk;
+    fw_error error;
+    assert_int_equal(disk_cache_open(&disk, "own", sizeof binary, &error), FW_OK);
+    for (unsigned char i = 0; i < 200; i++) {
+        disk_cache_write(&disk, (unsigned char[DISK_KEY_BYTES]){i},
+                         (struct span){binary, sizes[i % COUNT_OF(sizes)]});
+        assert_true(space_in("own/*") <= sizeof binary);
+        disk_cache_sweep(&disk);
+    }
+    assert_true(space_in("own/*") > sizeof binary / 8 * 7);
     disk_cache_close(&disk);
 }
 
@@ -375,10 +454,13 @@ int main(void)
         TEST(failures_are_not_cached),
         TEST(a_restarted_engine_compiles_nothing),
         TEST(a_damaged_file_is_a_miss_and_is_replaced),
+        TEST(what_is_not_a_file_is_a_miss),
+        TEST(a_read_only_directory_is_still_read),
         TEST(a_file_that_does_not_load_is_compiled_again),
         TEST(a_missing_or_unsafe_directory_fails_nothing),
         TEST(a_write_with_no_room_fails_nothing_and_leaves_nothing),
         TEST(evicted_kernels_unload_and_another_compiler_starts_afresh),
+        TEST(the_disk_cache_never_takes_more_than_its_limit),
         TEST(a_full_disk_cache_drops_old_files_and_only_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
