@@ -1,0 +1,47 @@
+"""Clients of several accounts, by each way that a daemon can be reached."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.daemon import Daemon, add_account
+from tests.support.rpc import Client
+
+WAYS = ("unix", "tcp")
+
+
+@dataclass(frozen=True)
+class Entrance:
+    """An account and a way to the daemon. It can be handed to another process."""
+
+    way: str
+    token: str
+    address: str
+    endpoint: Path | tuple[str, int]
+
+    def connect_as_stranger(self, timeout_s: float = 300) -> Client:
+        return Client(self.endpoint, timeout_s)
+
+    def connect(self, timeout_s: float = 300) -> Client:
+        client = self.connect_as_stranger(timeout_s)
+        try:
+            client.call("hello", token=self.token)
+        except BaseException:
+            client.close()
+            raise
+        return client
+
+    def environment(self) -> dict[str, str]:
+        """For the command."""
+        return {**os.environ, "FUSEWIRE_ADDRESS": self.address, "FUSEWIRE_TOKEN": self.token}
+
+
+def add_accounts(daemon: Daemon, count: int) -> list[str]:
+    """Returns their tokens. The daemon has a TCP listener, and has not started yet."""
+    return [add_account(daemon.accounts_path, f"guest-{number}") for number in range(count)]
+
+
+def entrance_of(daemon: Daemon, token: str, way: str = "unix") -> Entrance:
+    if way == "unix":
+        return Entrance(way, token, daemon.address, daemon.socket_path)
+    return Entrance(way, token, daemon.tcp_address, daemon.tcp_endpoint)
