@@ -11,6 +11,13 @@ void graph_init(struct graph *graph, struct arena *arena, fw_error *error)
     error->status = FW_OK;
 }
 
+fw_status graph_status(struct graph *graph)
+{
+    if (graph->error->status == FW_OK && graph->stop && *graph->stop)
+        error_format(graph->error, FW_CANCELLED, "planning was stopped");
+    return graph->error->status;
+}
+
 int node_arg_count(const struct node *node)
 {
     int count = 0;

@@ -8,6 +8,8 @@
  * given NULL returns NULL, so a whole formula needs one check. Equal nodes are made only once. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "common/arena.h"
 #include "engine/graph/ops.h"
 
@@ -101,7 +103,8 @@ struct check {
 struct graph {
     struct arena *arena;
     fw_error *error;
-    struct node **nodes; /* Operands come before their users. */
+    const atomic_bool *stop; /* May be NULL. */
+    struct node **nodes;     /* Operands come before their users. */
     size_t node_count;
     const struct node **outputs;
     size_t output_count;
@@ -126,6 +129,9 @@ struct graph {
 
 /* The graph lives in `arena`. `error->status` stays FW_OK until something fails. */
 void graph_init(struct graph *graph, struct arena *arena, fw_error *error);
+
+/* The status so far, after failing the graph with FW_CANCELLED if it has been told to stop. */
+fw_status graph_status(struct graph *graph);
 
 const struct node *graph_input(struct graph *graph, uint32_t input, const struct tensor_type *type);
 const struct node *graph_constant(struct graph *graph, fw_dtype dtype, union scalar value,

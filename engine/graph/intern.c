@@ -87,7 +87,7 @@ const struct node *graph_out_of_memory(struct graph *graph)
 
 const struct node *graph_intern(struct graph *graph, struct node wanted)
 {
-    if (graph->error->status != FW_OK)
+    if (graph_status(graph) != FW_OK)
         return NULL;
     if (!grow_table(graph))
         return graph_out_of_memory(graph);

@@ -193,7 +193,7 @@ static struct value run(struct translation *t, const struct code *code, struct s
 {
     struct argument stack[FIRST_STACK_CAPACITY] = {0};
     struct machine machine = {.t = t, .scope = scope, .stack = stack, .capacity = COUNT_OF(stack)};
-    for (size_t i = 0; i < code->count && !failed(t); i++) {
+    for (size_t i = 0; i < code->count && graph_status(t->graph) == FW_OK; i++) {
         if (!t->function) /* Within one, the place stays that of its call. */
             t->place = code->instructions[i].mark.place;
         execute(&machine, &code->instructions[i]);

@@ -295,6 +295,7 @@ void arrange_kernel(struct kernel *kernel, const struct device_limits *limits)
 fw_status arrange_axes(struct planner *planner)
 {
     for (size_t i = 0; i < planner->kernel_count; i++) {
+        TRY(planner_check(planner));
         struct kernel *kernel = planner->kernels[i];
         arrange_kernel(kernel, planner->limits);
         pairs_find(kernel);

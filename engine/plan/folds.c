@@ -105,7 +105,7 @@ axis_set folds_place_reduction(struct fuser *fuser, const struct use *use)
     const axis_set context = domain_context(domain, varying);
     if (would_repeat(domain, context, node))
         return 0;
-    const bool is_passed_again = use->is_in_row || index_axes(domain, &fuser->group->offset) & row;
+    const bool is_passed_again = use->depth > 0 || index_axes(domain, &fuser->group->offset) & row;
     if (!(context & row) && !(context & domain_axes(domain, AXIS_SERIAL)) &&
         fuser->row_use != ROW_TAKEN && extents_match(domain, row, node))
         return !is_passed_again || should_chain(fuser, context, node) ? row : 0;

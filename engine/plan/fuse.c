@@ -5,6 +5,7 @@ static fw_status add_group(struct fuser *fuser, const struct node *stored, struc
                            struct piece piece, const int64_t *strides)
 {
     struct planner *planner = fuser->planner;
+    TRY(planner_check(planner));
     struct group *group = ARENA_NEW(fuser->arena, struct group, 1);
     struct group **groups =
         arena_grow(fuser->arena, planner->groups, planner->group_count, sizeof(struct group *));

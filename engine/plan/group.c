@@ -20,14 +20,14 @@ static const struct index *keep_index(struct fuser *fuser, struct index index)
 
 /* Finds or adds the use. Returns NULL when out of memory. */
 static struct use *demand(struct fuser *fuser, const struct node *node, const struct index *at,
-                          bool is_in_row)
+                          int depth)
 {
     struct group *group = fuser->group;
     const size_t at_bytes = (size_t)node->type.shape.rank * sizeof *at;
     for (int i = fuser->expanded_count; i < group->use_count; i++) {
         struct use *use = group->uses[i];
         if (use->node == node && (use->at == at || memcmp(use->at, at, at_bytes) == 0)) {
-            use->is_in_row |= is_in_row;
+            use->depth = MAX(use->depth, depth);
             return use;
         }
     }
@@ -39,7 +39,7 @@ static struct use *demand(struct fuser *fuser, const struct node *node, const st
         group->domain.out_of_memory = true;
         return NULL;
     }
-    *use = (struct use){.node = node, .at = at, .is_in_row = is_in_row};
+    *use = (struct use){.node = node, .at = at, .depth = depth};
     group->uses = uses;
     uses[group->use_count++] = use;
     /* Each axis may add a stride to the arguments, whose size is limited too. */
@@ -86,7 +86,7 @@ static bool expand_reduction(struct fuser *fuser, struct use *use)
     if (node->kind == NODE_ARG_REDUCE)
         use->index = keep_index(fuser, index_within(domain, reduced));
     for (int i = 0; i < node_arg_count(node); i++)
-        use->args[i] = demand(fuser, node->args[i], at, true);
+        use->args[i] = demand(fuser, node->args[i], at, use->depth + 1);
     return true;
 }
 
@@ -96,7 +96,7 @@ static bool expand_view(struct fuser *fuser, struct use *use)
     struct index *at = allocate(fuser, operand->type.shape.rank, sizeof *at);
     if (!at || !views_follow(&fuser->group->domain, use->node, use->at, at))
         return false;
-    use->args[0] = demand(fuser, operand, at, use->is_in_row);
+    use->args[0] = demand(fuser, operand, at, use->depth);
     return true;
 }
 
@@ -108,7 +108,7 @@ static bool expand_gather(struct fuser *fuser, struct use *use)
     index.constant += node->strides[rank];
     use->index = keep_index(fuser, index);
     cut(fuser, node->args[0]);
-    use->args[0] = demand(fuser, node->args[1], use->at, use->is_in_row);
+    use->args[0] = demand(fuser, node->args[1], use->at, use->depth);
     return true;
 }
 
@@ -125,9 +125,9 @@ static bool expand_scatter(struct fuser *fuser, struct use *use)
     const int row = domain_add_axis(&fuser->group->domain, AXIS_ROW, shape->sizes[axis]);
     at[axis].strides[row] = shape->sizes[axis] > 1;
     fuser->row_use = ROW_TAKEN;
-    use->args[0] = demand(fuser, node->args[0], at, true);
+    use->args[0] = demand(fuser, node->args[0], at, 1);
     if (node->kind == NODE_TALLY)
-        use->args[1] = demand(fuser, node->args[1], at, true);
+        use->args[1] = demand(fuser, node->args[1], at, 1);
     else
         read_rows(fuser, use, node->args[1]);
     return true;
@@ -140,6 +140,13 @@ static int own_cost(const struct node *node)
     return node->kind == NODE_SCAN   ? KERNEL_SCAN_COST
            : node->kind == NODE_SORT ? KERNEL_SORT_COST
                                      : 1;
+}
+
+/* What is larger than its sources is never stored for this reason. */
+static bool is_too_deep(const struct fuser *fuser, const struct use *use)
+{
+    return use->depth >= KERNEL_MAX_DEPTH &&
+           shape_count(&use->node->type.shape) <= fuser->facts[use->node->id].largest_source;
 }
 
 static bool expand(struct fuser *fuser, struct use *use)
@@ -158,6 +165,8 @@ static bool expand(struct fuser *fuser, struct use *use)
         return false;
     if (node_is_view(node))
         return expand_view(fuser, use);
+    if (is_too_deep(fuser, use))
+        return false;
     if (node->kind == NODE_REDUCE || node->kind == NODE_ARG_REDUCE ||
         node->kind == NODE_CENTERED_SUM)
         return expand_reduction(fuser, use);
@@ -174,8 +183,7 @@ static bool expand(struct fuser *fuser, struct use *use)
     if (node->kind == NODE_GATHER)
         return expand_gather(fuser, use);
     for (int i = 0; i < node_arg_count(node); i++)
-        use->args[i] =
-            demand(fuser, node->args[i], use->at, use->is_in_row || node_takes_tile(node));
+        use->args[i] = demand(fuser, node->args[i], use->at, use->depth + node_takes_tile(node));
     return true;
 }
 
@@ -217,7 +225,7 @@ static void demand_piece(struct fuser *fuser, struct piece piece, const int64_t 
     else if (views_reshape(&group->domain, shape, at, placed, placed_at))
         group->offset = views_locate(&group->domain, placed_at, strides, placed->rank);
     group->offset.constant += piece.start;
-    demand(fuser, root, at, false);
+    demand(fuser, root, at, 0);
 }
 
 void group_gather(struct fuser *fuser, struct piece piece, const int64_t *strides)

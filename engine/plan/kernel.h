@@ -14,6 +14,10 @@
  * inputs; beyond that, compile time grows faster than the work. */
 #define KERNEL_MAX_COST 4000
 
+/* The longest chain of reductions in one kernel. Each pass repeats the work of those before it, so
+ * the source grows with the square of this: with 66, NVRTC had not finished after 40 s. */
+#define KERNEL_MAX_DEPTH 8
+
 /* What any value costs, whatever it computes. */
 #define KERNEL_VALUE_COST 12
 #define KERNEL_SCAN_COST 40

@@ -159,6 +159,7 @@ fw_status lower_groups(struct planner *planner)
 
     planner->temporary_count = planner->graph.node_count;
     for (size_t i = planner->group_count; i-- > 0;) {
+        TRY(planner_check(planner));
         struct kernel *kernel = ARENA_NEW(arena, struct kernel, 1);
         if (!kernel)
             return error_no_memory(planner->error);

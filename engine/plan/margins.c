@@ -194,6 +194,7 @@ static bool cut_strips(struct import *import, const struct kernel *guest)
 /* The host goes first. A guest that has nothing left to do becomes NULL. */
 static fw_status find_host(struct planner *planner, size_t g)
 {
+    TRY(planner_check(planner));
     struct kernel **kernels = planner->kernels;
     struct kernel *guest = kernels[g];
     for (size_t h = g - MIN(g, KERNELS_TRIED); h < MIN(g + KERNELS_TRIED, planner->kernel_count);

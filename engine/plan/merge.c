@@ -115,6 +115,7 @@ static bool align_generated(struct import *import, const struct kernel *guest)
 /* Moves the guest into one of the planner's kernels so far, or else adds it to them. */
 static fw_status settle(struct planner *planner, struct kernel *guest)
 {
+    TRY(planner_check(planner));
     const size_t count = planner->kernel_count;
     for (size_t back = 1; back <= MIN(count, HOSTS_TRIED); back++) {
         struct kernel *host = planner->kernels[count - back];

@@ -10,7 +10,7 @@ struct use {
     const struct index *at;
     struct use *args[NODE_MAX_ARGS];
     bool is_load;      /* It comes from memory, and has no `args`. */
-    bool is_in_row;    /* A row reduction's operand depends on it. */
+    int depth;         /* The longest chain of reductions, scans and sorts that waits for it. */
     bool is_expensive; /* The group computes it, or an operand of it, with a costly operation. */
     const struct index *index; /* A load's offset, or a reduction's position. */
     axis_set reduced;
@@ -40,6 +40,7 @@ struct planner {
     struct plan *plan;
     const struct program *program;
     const struct device_limits *limits;
+    const atomic_bool *stop;
     fw_error *error;
     struct arena scratch;
 
@@ -51,6 +52,10 @@ struct planner {
     size_t kernel_count;
     size_t temporary_count; /* Each node has a number for one, and passes may add more. */
 };
+
+/* Fails if planning has been told to stop, or has outgrown PLAN_MAX_BUILD_BYTES. A pass that can
+ * take long calls this for each group or kernel. */
+fw_status planner_check(struct planner *planner);
 
 /* Turns sums that would wait for a mean or a maximum of a long row into centered sums. */
 fw_status center_sums(struct planner *planner);

@@ -18,9 +18,22 @@ const struct device_limits plan_h100_limits = {
     .shared_bytes = 227 * KIB,
 };
 
+fw_status planner_check(struct planner *planner)
+{
+    const size_t used_bytes = planner->scratch.size_bytes + planner->group_arena.size_bytes +
+                              planner->plan->arena.size_bytes;
+    if (used_bytes > PLAN_MAX_BUILD_BYTES)
+        return error_set(
+            planner->error, FW_RESOURCE_EXHAUSTED,
+            "planning the program passes the limit of %zu MiB; split it into smaller ones",
+            PLAN_MAX_BUILD_BYTES / MIB);
+    return graph_status(&planner->graph);
+}
+
 static fw_status translate_program(struct planner *planner)
 {
     graph_init(&planner->graph, &planner->scratch, planner->error);
+    planner->graph.stop = planner->stop;
     planner->graph.input_count = planner->program->input_count;
     planner->graph.sorted_run = schedule_sorted_run(planner->limits);
     planner->graph.spread_bits = __builtin_ctz((unsigned)schedule_sort_threads(planner->limits));
@@ -140,6 +153,7 @@ static fw_status emit_steps(struct planner *planner)
         const struct kernel *kernel = planner->kernels[i];
         struct step *step = &plan->steps[i];
         struct schedule schedule;
+        TRY(planner_check(planner));
         TRY(schedule_choose(&schedule, kernel, planner->limits, planner->error));
         TRY(emit_step(step, kernel, &schedule, options, &plan->arena, planner->error));
         plan->workspace_bytes =
@@ -196,11 +210,14 @@ fw_status plan_build_until(struct plan *plan, const struct program *program,
     };
 
     *plan = (struct plan){0};
-    struct planner planner = {.plan = plan, .program = program, .limits = limits, .error = error};
+    struct planner planner = {
+        .plan = plan, .program = program, .limits = limits, .stop = stop, .error = error};
     fw_status status = FW_OK;
-    for (size_t i = 0; i < COUNT_OF(passes) && status == FW_OK; i++)
-        status =
-            *stop ? error_set(error, FW_CANCELLED, "planning was stopped") : passes[i](&planner);
+    for (size_t i = 0; i < COUNT_OF(passes) && status == FW_OK; i++) {
+        status = passes[i](&planner);
+        if (status == FW_OK)
+            status = planner_check(&planner);
+    }
 
     arena_free(&planner.group_arena);
     arena_free(&planner.scratch);
@@ -212,8 +229,7 @@ fw_status plan_build_until(struct plan *plan, const struct program *program,
 fw_status plan_build(struct plan *plan, const struct program *program,
                      const struct device_limits *limits, fw_error *error)
 {
-    static const atomic_bool never;
-    return plan_build_until(plan, program, limits, &never, error);
+    return plan_build_until(plan, program, limits, NULL, error);
 }
 
 void plan_free(struct plan *plan)

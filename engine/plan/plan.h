@@ -17,6 +17,9 @@
  * as zeros and kernels leave it so; steps that never overlap can share one. */
 #define PLAN_COUNTERS 8192
 
+/* Of host memory, for building one plan. A short program can ask for any number of kernels. */
+#define PLAN_MAX_BUILD_BYTES (512 * MIB)
+
 #define WARP_THREADS 32
 #define SECTOR_BYTES 32 /* The least that a GPU moves to or from its memory. */
 

@@ -44,6 +44,7 @@ fw_status lay_out_workspace(struct planner *planner)
     struct plan *plan = planner->plan;
     struct temporary *alive = NULL;
     for (size_t k = 0; k < planner->kernel_count; k++) {
+        TRY(planner_check(planner));
         for (int i = 0; i < planner->kernels[k]->buffer_count; i++) {
             struct kernel_buffer *buffer = &planner->kernels[k]->buffers[i];
             if (buffer->place.kind != PLACE_WORKSPACE)

@@ -103,6 +103,55 @@ static void a_fault_is_told_with_its_place(void **state)
     plan_free(&plan);
 }
 
+/* `first`, then `statement` that many times, and `a`. The text lasts until the next call. */
+static const char *repeated(const char *first, const char *statement, int count)
+{
+    static char text[64 * KIB];
+    char *end = stpcpy(text, first);
+    for (int i = 0; i < count; i++)
+        end = stpcpy(end, statement);
+    stpcpy(end, "a");
+    return text;
+}
+
+static void a_long_chain_of_reductions_is_cut(void **state)
+{
+    (void)state;
+    static const char statement[] = "a = a - sum(a, 1, keepdims=True);";
+    expect_plan(repeated("a = x;", statement, 8), 1, 0, 0);
+    struct plan plan = plan_of(repeated("a = x;", statement, 200), 1000, 0);
+    for (size_t i = 0; i < plan.step_count; i++)
+        assert_in_range(strlen(plan.steps[i].source), 1, 64 * KIB);
+    assert_int_equal(plan.step_count, 25);
+    plan_free(&plan);
+}
+
+static fw_error failure_of(const char *text, const atomic_bool *stop)
+{
+    const struct program program = {.text = span_of(text)};
+    struct plan plan;
+    fw_error error;
+    assert_int_not_equal(plan_build_until(&plan, &program, &plan_h100_limits, stop, &error), FW_OK);
+    return error;
+}
+
+static void planning_stops_when_told_to(void **state)
+{
+    (void)state;
+    const atomic_bool stop = true;
+    assert_int_equal(failure_of("arange(5) + 1", &stop).status, FW_CANCELLED);
+    assert_int_equal(failure_of("a = 1 + 1; never_reached", &stop).status, FW_CANCELLED);
+}
+
+static void a_short_program_cannot_take_any_amount_of_memory_to_plan(void **state)
+{
+    (void)state;
+    const fw_error error = failure_of(
+        "a = sin(sin(sin(sin(sin(sin(arange(60000.0))))))); stack(unstack(a * a + a)[::-1])", NULL);
+    assert_int_equal(error.status, FW_RESOURCE_EXHAUSTED);
+    assert_non_null(strstr(error.message, "512 MiB"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +162,9 @@ int main(void)
         cmocka_unit_test(sizes_and_numbers_are_arguments_and_not_source),
         cmocka_unit_test(inputs_say_how_often_they_are_read),
         cmocka_unit_test(a_fault_is_told_with_its_place),
+        cmocka_unit_test(a_long_chain_of_reductions_is_cut),
+        cmocka_unit_test(planning_stops_when_told_to),
+        cmocka_unit_test(a_short_program_cannot_take_any_amount_of_memory_to_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
