@@ -37,9 +37,13 @@ PLANNED = [
     "sum((x[:, None] - x[None]) ** 2, axis=-1)",
     "concatenate([x[i], x.T[:, :64] @ x[:64, :64]])",
     "argsort(x[0]), bincount(i, minlength=9)",
+    "x.T.reshape(-1) * 0.5, x[[3, 1, 2]], max(i), min(i)",
+    "sum(wide, axis=0), max(wide, axis=1)",
+    "sum(x, axis=0), sum(x, axis=1)",
 ]
 PLANNED_INPUTS = {
     "x": {"dtype": "float32", "shape": [300, 64]},
+    "wide": {"dtype": "float32", "shape": [8192, 8192]},
     "i": {"dtype": "int32", "shape": [1000]},
 }
 SUCCEEDED, UNANSWERED = "succeeded", "unanswered"

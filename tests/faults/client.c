@@ -94,8 +94,8 @@ static bool graphs(fw_client *client)
     fw_graph *graph = fw_graph_new();
     const fw_node factors[] = {fw_graph_input(graph, "x"), fw_graph_int(graph, 1)};
     const fw_node product = fw_graph_op(graph, "multiply", factors, COUNT_OF(factors));
-    const fw_node same = fw_graph_op(graph, "max", &product, 1);
-    fw_graph_set_ints(graph, same, "axis", NULL, 0);
+    const fw_node same = fw_graph_op(graph, "expand_dims", &product, 1);
+    fw_graph_set_ints(graph, same, "axis", (int64_t[]){0}, 1);
     fw_graph_output(graph, same);
     fw_request *request = with_input(fw_request_eval_graph(graph), &small);
     fw_graph_free(graph);

@@ -116,6 +116,13 @@ def workspace(client: Client, turn: int) -> list[Call]:
 
 
 @scenario
+def margins(client: Client, turn: int) -> list[Call]:
+    """One pass that reduces along both axes."""
+    x = LARGE.reshape(-1, 1024)
+    return [evaluation("sum(x, axis=0), max(x, axis=1)", {"x": x}, x.sum(0), x.max(1))]
+
+
+@scenario
 def chunks_both_ways(client: Client, turn: int) -> list[Call]:
     inputs = {"x": Chunked(LARGE), "y": Chunked(X, 100)}
     arguments = {"expr": "x + 1, y", "inputs": inputs, "chunked": True}
