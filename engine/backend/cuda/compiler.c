@@ -235,3 +235,25 @@ fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const ch
 {
     return compile(compiler, source, build_report, text, error);
 }
+
+static fw_status compile_isolated(void **compiler, const char *source, struct buffer *binary,
+                                  fw_error *error)
+{
+    return cuda_compile(*compiler, source, binary, error);
+}
+
+/* NVRTC does much of its own set-up in its first compile, which workers then need not repeat. */
+static fw_status set_up_isolated(void **compiler, const char *setting, struct buffer *identity,
+                                 fw_error *error)
+{
+    struct cuda_compiler *opened = NULL;
+    TRY(cuda_compiler_open((int)strtol(setting, NULL, 10), &opened, error));
+    *compiler = opened;
+    struct buffer binary = {0};
+    const fw_status status = cuda_compile(opened, CUDA_EMPTY_KERNEL, &binary, error);
+    buffer_free(&binary);
+    buffer_printf(identity, "%s", cuda_compiler_identity(opened));
+    return identity->failed ? error_no_memory(error) : status;
+}
+
+const struct isolated_functions cuda_compiler_functions = {set_up_isolated, compile_isolated};

@@ -1,8 +1,10 @@
 /* NVRTC, opened at run time so that the daemon also starts where it is missing. It needs no GPU. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "engine/backend/isolated/children.h"
+#include "engine/plan/plan.h"
+
+#define CUDA_EMPTY_KERNEL "extern \"C\" __global__ void " PLAN_KERNEL_NAME "() {}"
 
 struct cuda_compiler;
 
@@ -21,3 +23,6 @@ fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
 /* Compiles likewise, but appends as text what the assembler says of registers and spills. */
 fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const char *source,
                                   struct buffer *text, fw_error *error);
+
+/* For an isolated compiler, whose setting is the architecture in decimal. */
+extern const struct isolated_functions cuda_compiler_functions;

@@ -1,10 +1,12 @@
 /* Finds the GPU, opens it and loads kernels onto it. */
 #include "engine/backend/cuda/device.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/cache/workers.h"
+#include "engine/backend/cuda/compiler.h"
+#include "engine/cache/builders.h"
 
 /* Present wherever NVIDIA's kernel driver offers this process a GPU. */
 #define CONTROL_DEVICE "/dev/nvidiactl"
@@ -59,8 +61,8 @@ fw_status cuda_check(cudaError_t result, const char *action, fw_error *error)
 static fw_status compile(struct backend *backend, const char *source, const atomic_bool *stop,
                          struct buffer *binary, fw_error *error)
 {
-    (void)stop;
-    return cuda_compile(cuda_enter(backend)->compiler, source, binary, error);
+    struct cuda_device *device = CONTAINER_OF(backend, struct cuda_device, backend);
+    return isolated_compile(&device->compiler, source, stop, binary, error);
 }
 
 static void unload(struct backend *backend, struct module *module)
@@ -112,7 +114,7 @@ static void close_device(struct backend *backend)
         cudaStreamSynchronize(device->freeing);
         cudaStreamDestroy(device->freeing);
     }
-    cuda_compiler_close(device->compiler);
+    isolated_close(&device->compiler);
     free(device);
 }
 
@@ -202,7 +204,7 @@ static fw_status create_context(struct cuda_device *device, fw_error *error)
     return FW_OK;
 }
 
-/* A kernel compiled at start-up, because NVRTC finds some of its own faults no sooner. */
+/* A kernel compiled at start-up, to see that it can be compiled and loaded. */
 struct trial {
     struct cuda_device *device;
     struct buffer binary;
@@ -212,13 +214,16 @@ struct trial {
 
 static void *compile_trial(void *context)
 {
-    static const char source[] = "extern \"C\" __global__ void " PLAN_KERNEL_NAME "() {}";
     struct trial *trial = context;
     struct cuda_device *device = trial->device;
-    const int architecture = 10 * device->properties.major + device->properties.minor;
-    trial->status = cuda_compiler_open(architecture, &device->compiler, &trial->error);
+    char architecture[16];
+    snprintf(architecture, sizeof architecture, "%d",
+             10 * device->properties.major + device->properties.minor);
+    trial->status = isolated_set_up(&device->compiler, architecture,
+                                    workers_count(WORKERS_MAX) + SHARES_RESERVED, &trial->error);
     if (trial->status == FW_OK)
-        trial->status = cuda_compile(device->compiler, source, &trial->binary, &trial->error);
+        trial->status = isolated_compile(&device->compiler, CUDA_EMPTY_KERNEL, NULL, &trial->binary,
+                                         &trial->error);
     return NULL;
 }
 
@@ -265,12 +270,17 @@ static struct device_limits limits_of(const struct cudaDeviceProp *properties)
 
 fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *error)
 {
-    struct cudaDeviceProp properties;
-    TRY(find_device(ordinal, &properties, error));
+    struct isolated_compiler compiler;
+    TRY(isolated_open(&compiler, &cuda_compiler_functions, error)); /* Before any call of CUDA. */
 
+    struct cudaDeviceProp properties;
     struct cuda_device *device = malloc(sizeof *device);
-    if (!device)
-        return error_no_memory(error);
+    fw_status status = device ? find_device(ordinal, &properties, error) : error_no_memory(error);
+    if (status != FW_OK) {
+        isolated_close(&compiler);
+        free(device);
+        return status;
+    }
     *device = (struct cuda_device){
         .backend = {.functions = &functions,
                     .kind = "cuda",
@@ -278,15 +288,16 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
                     .limits = limits_of(&properties)},
         .ordinal = ordinal,
         .properties = properties,
+        .compiler = compiler,
         .unload_lock = PTHREAD_RWLOCK_INITIALIZER,
     };
     device->backend.batch_cost = 2 * plan_small_cost(&device->backend.limits);
-    const fw_status status = start(device, error);
+    status = start(device, error);
     if (status != FW_OK) {
         close_device(&device->backend);
         return status;
     }
-    device->backend.compiler_identity = cuda_compiler_identity(device->compiler);
+    device->backend.compiler_identity = device->compiler.identity.bytes;
     *backend = &device->backend;
     return FW_OK;
 }
