@@ -4,6 +4,8 @@ FUZZERS ?= planner message npy
 FUZZ_SECONDS ?= 5
 FUZZ_SEED ?= 1
 FUZZ_LIMITS := -max_len=1024 -timeout=10 -rss_limit_mb=2048 -malloc_limit_mb=512
+# With the planner's many features, the entropic schedule's bookkeeping took over half of the time.
+FUZZ_OPTIONS := -entropic=0 -seed=$(FUZZ_SEED) -max_total_time=$(FUZZ_SECONDS) -dict=dictionary
 FUZZ_BUILD := BUILD=$(BUILD)/fuzz CUDA=0 CC=clang SANITIZE=1 CPU_CFLAGS= \
     CFLAGS='-O1 -g -fsanitize=fuzzer-no-link'
 FUZZ_RUNS := $(addprefix run-fuzzer/,$(FUZZERS))
@@ -14,7 +16,7 @@ fuzz:
 	@scripts/setup build test fuzz
 	@$(MAKE) $(PARALLEL) $(FUZZ_BUILD) $(FUZZ_RUNS)
 
-$(BUILD)/planner/fuzzer: $(call objects_of,tests/fuzz/planner_mutator.c)
+$(BUILD)/planner/fuzzer: $(call objects_of,tests/fuzz/planner_mutator.c tests/fuzz/phrases.c)
 $(BUILD)/planner/fuzzer $(BUILD)/message/fuzzer: $(call objects_of,tests/fuzz/planning.c) \
     $(call archives,engine)
 $(BUILD)/npy/fuzzer: $(call archives,command library)
@@ -26,6 +28,5 @@ fuzz-seeds:
 
 $(FUZZ_RUNS): run-fuzzer/%: $(BUILD)/%/fuzzer fuzz-seeds
 	@cd $(<D) && mkdir -p corpus && \
-	    if ./fuzzer $(FUZZ_LIMITS) -seed=$(FUZZ_SEED) -max_total_time=$(FUZZ_SECONDS) -dict=dictionary \
-	        -artifact_prefix="$$PWD/" corpus seeds 2>log; \
+	    if ./fuzzer $(FUZZ_LIMITS) $(FUZZ_OPTIONS) -artifact_prefix="$$PWD/" corpus seeds 2>log; \
 	    then echo "$*: $$(tail -n 1 log)"; else tail -n 80 log; exit 1; fi

@@ -6,26 +6,23 @@
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/planning.h"
 
-/* The size of the first message if the bytes come `step` at a time, or 0 if there is none. */
-static size_t scan(struct span bytes, size_t step)
+/* Finds the first message in bytes that come `step` at a time. The size is 0 if there is none. */
+static fw_status scan(struct framer *framer, struct span bytes, size_t step, size_t *message_bytes)
 {
-    struct framer framer = {0};
     struct span arrived = {bytes.bytes, 0};
-    size_t message_bytes = 0;
     fw_error error;
-    while (message_bytes == 0 && arrived.size < bytes.size) {
+    for (*message_bytes = 0; *message_bytes == 0 && arrived.size < bytes.size;) {
         arrived.size = MIN(arrived.size + step, bytes.size);
-        if (!is_accepted(framer_scan(&framer, arrived, &message_bytes, &error), &error))
-            return 0;
-        REQUIRE(framer_last_payload_bytes(&framer, arrived) <= WIRE_MAX_MESSAGE_BYTES);
+        if (!is_accepted(framer_scan(framer, arrived, message_bytes, &error), &error))
+            return error.status;
+        REQUIRE(framer_last_payload_bytes(framer, arrived) <= WIRE_MAX_MESSAGE_BYTES);
     }
-    return message_bytes;
+    return FW_OK;
 }
 
-/* Likewise, keeping none of it. */
-static size_t skip(struct span bytes, size_t step)
+/* The size of the first message, found without keeping it or heeding the limits; or 0. */
+static size_t skip(struct framer *framer, struct span bytes, size_t step)
 {
-    struct framer framer = {0};
     size_t start = 0;
     bool ended = false;
     fw_error error;
@@ -33,7 +30,7 @@ static size_t skip(struct span bytes, size_t step)
         end = MIN(end + step, bytes.size);
         const struct span kept = {bytes.bytes + start, end - start};
         size_t dropped_bytes;
-        if (!is_accepted(framer_skip(&framer, kept, &dropped_bytes, &ended, &error), &error))
+        if (!is_accepted(framer_skip(framer, kept, &dropped_bytes, &ended, &error), &error))
             return 0;
         start += dropped_bytes;
     }
@@ -42,8 +39,12 @@ static size_t skip(struct span bytes, size_t step)
 
 static void read_graph(const msgpack_object *value)
 {
-    const struct program_input x = {.name = span_of("x"), .type = {FW_FLOAT32, {2, {3, 3}}}};
-    struct program program = {.inputs = &x, .input_count = 1};
+    const struct program_input inputs[] = {
+        {.name = span_of("x"), .type = {FW_FLOAT32, {2, {6, 6}}}},
+        {.name = span_of("g"), .type = {FW_INT32, {1, {6}}}},
+        {.name = span_of("n"), .number = {.kind = LITERAL_INTEGER, .integer = 2}},
+    };
+    struct program program = {.inputs = inputs, .input_count = COUNT_OF(inputs)};
     struct arena arena = {0};
     fw_error error;
     if (is_accepted(wire_graph_read(value, &arena, &program, &error), &error))
@@ -97,18 +98,30 @@ static void decode(struct span bytes)
     message_free(&message);
 }
 
+/* Takes the first message as a connection would, and returns its size, or 0 if the stream ends.
+ * That must not depend on how the bytes are split, on earlier messages, or on a broken limit. */
+static size_t take_message(struct framer *framer, struct span bytes)
+{
+    const size_t step = 1 + bytes.size % 7;
+    const size_t expected_bytes = skip(&(struct framer){0}, bytes, bytes.size);
+    size_t whole_bytes, split_bytes;
+    (void)scan(&(struct framer){.reads_stranger = framer->reads_stranger}, bytes, bytes.size,
+               &whole_bytes);
+    const fw_status status = scan(framer, bytes, step, &split_bytes);
+    REQUIRE(split_bytes == whole_bytes);
+
+    const bool breaks_limit = status == FW_RESOURCE_EXHAUSTED;
+    REQUIRE((breaks_limit ? skip(framer, bytes, step) : split_bytes) == expected_bytes);
+    if (split_bytes > 0)
+        decode((struct span){bytes.bytes, split_bytes});
+    return expected_bytes;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    for (struct span rest = {(const char *)data, size}; rest.size > 0;) {
-        const size_t step = 1 + rest.size % 7;
-        const size_t message_bytes = scan(rest, rest.size);
-        const size_t skipped_bytes = skip(rest, step);
-        REQUIRE(scan(rest, step) == message_bytes);
-        if (message_bytes == 0)
-            break;
-        REQUIRE(skipped_bytes == message_bytes);
-        decode((struct span){rest.bytes, message_bytes});
-        rest = (struct span){rest.bytes + message_bytes, rest.size - message_bytes};
-    }
+    struct framer framer = {.reads_stranger = size % 2};
+    struct span rest = {(const char *)data, size};
+    for (size_t taken_bytes; (taken_bytes = take_message(&framer, rest)) > 0;)
+        rest = (struct span){rest.bytes + taken_bytes, rest.size - taken_bytes};
     return 0;
 }

@@ -1,8 +1,11 @@
-/* Fuzzes the parser, the planner and the interpreter. A case is text: a digit that picks the
- * device, the inputs, and after the first line the expression.
+/* Fuzzes the parser, the planner, the emitter and the interpreter. A case is text: a digit that
+ * picks the device, the inputs, and after the first line the expression. A tensor whose name is a
+ * digit is added to that output.
  *
- *     0 x:float32:100,3 scalar:int8: n=2.5
+ *     0 x:float32:100,3 scalar:int8: n=2.5 0:float32:5,3
  *     sort(x, axis=0)[:5] * n */
+#include <ctype.h>
+
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/planning.h"
 
@@ -28,6 +31,9 @@ static bool read_number(const char *text, struct literal *number)
         return true;
     }
     *number = (struct literal){.kind = LITERAL_INTEGER, .integer = strtoll(text, &end, 10)};
+    if (number->integer == INT64_MAX && strtoull(text, NULL, 10) > INT64_MAX)
+        *number = (struct literal){.kind = LITERAL_UNSIGNED,
+                                   .unsigned_integer = strtoull(text, NULL, 10)};
     if (*end)
         *number = (struct literal){.kind = LITERAL_FLOAT, .real = strtod(text, &end)};
     return !*end;
@@ -49,8 +55,11 @@ static bool read_input(char *text, struct program_input *input)
     *input = (struct program_input){.name = {text, length}};
     if (length == 0 || length > PROGRAM_MAX_NAME_BYTES || !text[length])
         return false;
-    return text[length] == '=' ? read_number(text + length + 1, &input->number)
-                               : read_type(text + length + 1, &input->type);
+    if (text[length] == '=')
+        return read_number(text + length + 1, &input->number);
+    input->is_addend = length == 1 && isdigit((unsigned char)text[0]);
+    input->addend_output = input->is_addend ? (uint32_t)(text[0] - '0') : 0;
+    return read_type(text + length + 1, &input->type);
 }
 
 /* Passes over what the decoder would have refused, so that the rest of the case still counts. */

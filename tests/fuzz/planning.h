@@ -1,5 +1,4 @@
-/* Plans a program, checks that the device could launch the plan, and interprets it if it is small.
- */
+/* Plans a program, checks that the device could launch the plan, and interprets a small one. */
 #pragma once
 
 #include "engine/plan/plan.h"

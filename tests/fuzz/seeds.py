@@ -1,5 +1,6 @@
 """Writes each fuzzer's seeds and dictionary under a folder, from the project's own data."""
 
+import ast
 import io
 import json
 import re
@@ -16,10 +17,17 @@ CASE_FILES = ["tests/e2e/cases.jsonl", "tests/bench/workloads.jsonl", "tests/ben
 FUNCTION_TABLE = (ROOT / "docs/functions.md").read_text(encoding="utf-8")
 SIGNATURES = re.findall(r"^\| `([\w.]+)\((.*?)\)`", FUNCTION_TABLE, re.MULTILINE)
 
-# What stands for a required parameter, where a matrix will not do.
+# The inputs of each function's seed. tests/fuzz/fuzz_message.c gives graphs the same.
+INPUTS = {"x": "x:float32:6,6", "g": "g:int32:6", "n": "n=2"}
+
+# What stands for a required parameter, where the matrix `x` will not do.
 ARGUMENTS = {
     "k": "3", "kth": "2", "q": "0.5", "ids": "g", "indices": "g", "count": "7", "axis": "0",
-    "shape": "(6, 6)", "window_shape": "(2, 3)", "dtype": "int16", "bins": "[0, 1, 2]",
+    "shape": "(6, 6)", "window_shape": "(2, 3)", "dtype": "'int16'", "bins": "[0, 1, 2]",
+    "axis1": "0", "axis2": "1", "source": "0", "destination": "1", "n": "3",
+    "repetitions": "(2, 3)", "repeats": "2", "shift": "1", "pad_width": "(1, 2)", "xp": "g",
+    "fp": "g", "indices_or_sections": "2", "start": "0", "stop": "9", "fill_value": "n",
+    "n_rows": "3", "type": "'int16'", "index": "['...', [1, None, 2]]",
 }  # fmt: skip
 H100, SHIM = 0, 1
 
@@ -40,6 +48,11 @@ def shrink(text: str) -> str:
     return re.sub(r"(?<![.\w])\d{3,}", lambda size: str(int(size[0]) % 251 + 50), text)
 
 
+def required_arguments(parameters: str) -> dict[str, str]:
+    words = [word for word in parameters.split(", ") if word.lstrip("*").isidentifier()]
+    return {word: ARGUMENTS.get(word, "x") for word in words}
+
+
 def planner_seeds() -> Iterator[bytes]:
     for case in read_cases():
         inputs = " ".join(
@@ -50,9 +63,9 @@ def planner_seeds() -> Iterator[bytes]:
         yield f"{H100} {text}".encode()
         yield f"{SHIM} {shrink(text)}".encode()
     for name, parameters in SIGNATURES:
-        required = [word for word in parameters.split(", ") if word.isidentifier()]
-        arguments = ", ".join(ARGUMENTS.get(word, "x") for word in required)
-        yield f"{SHIM} x:float32:6,6 g:int32:6 n=2\n{name}({arguments})".encode()
+        arguments = ", ".join(required_arguments(parameters).values())
+        yield f"{SHIM} {' '.join(INPUTS.values())}\n{name}({arguments})".encode()
+    yield f"{SHIM} x:int8:9 1:int8:9 b=True\nu, v = x[::-1], -x  # sum\nu if b else 0x1, v".encode()
 
 
 def planner_words() -> set[bytes]:
@@ -63,10 +76,26 @@ def planner_words() -> set[bytes]:
     return {word.encode() for word in words}
 
 
+def graph_calling(name: str, parameters: str) -> dict[str, Any]:
+    """Inputs go in `args`. The other arguments are attributes, and so are the simple defaults."""
+    given = required_arguments(parameters)
+    given |= dict(re.findall(r"(\w+)=(None|True|False|'\w+'|-?\d+)(?:,|$)", parameters))
+    args = [list(INPUTS).index(text) for text in given.values() if text in INPUTS]
+    attributes = {key: ast.literal_eval(text) for key, text in given.items() if text not in INPUTS}
+    nodes: list[Any] = [{"op": "input", "name": input_name} for input_name in INPUTS]
+    nodes += [{"op": "constant", "value": 2.5}, {"op": name, "args": args, **attributes}]
+    return {"nodes": nodes, "outputs": [len(nodes) - 1]}
+
+
 def message_seeds() -> Iterator[bytes]:
     described = {"dtype": "int16", "shape": [2, 1]}
     tensor = {**described, "data": bytes(4)}
-    into = [None, {"name": "a", "add": True}, {"name": "b", "start": 1}, {"region": 1, "offset": 16}]
+    into = [
+        None,
+        {"name": "a", "add": True},
+        {"name": "b", "start": 1},
+        {"region": 1, "offset": 16},
+    ]
     for case in read_cases():
         inputs = {
             name: {"dtype": given["dtype"], "shape": given["shape"], "chunked": True}
@@ -74,9 +103,7 @@ def message_seeds() -> Iterator[bytes]:
         }
         yield msgpack.packb([0, 1, "eval", [{"expr": case["expr"], "inputs": inputs}]])
     for name, parameters in SIGNATURES:
-        node = {"op": name, "args": [0], **({"axis": [0]} if "axis" in parameters else {})}
-        nodes = [{"op": "input", "name": "x"}, {"op": "constant", "value": 2.5}, node]
-        yield msgpack.packb([0, 2, "prepare", [{"graph": {"nodes": nodes, "outputs": [2]}}]])
+        yield msgpack.packb([0, 2, "prepare", [{"graph": graph_calling(name, parameters)}]])
     for message in [
         [0, 3, "eval", [{"expr": "x", "inputs": {"x": tensor, "n": -1}, "into": into}]],
         [2, "chunk", [{"id": 3, "input": "x", "data": bytes(4)}]],
@@ -84,6 +111,8 @@ def message_seeds() -> Iterator[bytes]:
         [1, 3, ["not_found", "no such name"], None],
     ]:
         yield msgpack.packb(message) * 2
+    too_deep = b"\x91" * 33 + msgpack.packb(0)
+    yield too_deep + msgpack.packb([2, "cancel", []])
 
 
 def message_words() -> set[bytes]:
@@ -96,10 +125,10 @@ def npy_seeds() -> Iterator[bytes]:
     shapes = [(), (0, 3), (5,), (2, 3, 4), (1,) * 14 + (2, 2)]
     for number, dtype in enumerate(["?", "i1", ">i2", "<u4", ">u8", "<f2", ">f4", "<f8"]):
         for shape in shapes:
-            array = np.ones(shape, dtype)
+            array = np.ones(shape, dtype, order="F" if number % 2 else "C")
             file = io.BytesIO()
             version = (number % 3 + 1, 0)
-            np.lib.format.write_array(file, array.T if number % 2 else array, version)
+            np.lib.format.write_array(file, array, version)  # type: ignore[no-untyped-call]
             yield file.getvalue()
 
 
