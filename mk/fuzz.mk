@@ -4,10 +4,11 @@ FUZZERS ?= planner message npy
 FUZZ_SECONDS ?= 5
 FUZZ_SEED ?= 1
 FUZZ_LIMITS := -max_len=1024 -timeout=10 -rss_limit_mb=2048 -malloc_limit_mb=512
-# With the planner's many features, the entropic schedule's bookkeeping took over half of the time.
+# The entropic schedule took half of the planner's time, and tracing comparisons over 40% of the
+# rest. The dictionaries hold the words that tracing would find.
 FUZZ_OPTIONS := -entropic=0 -seed=$(FUZZ_SEED) -max_total_time=$(FUZZ_SECONDS) -dict=dictionary
 FUZZ_BUILD := BUILD=$(BUILD)/fuzz CUDA=0 CC=clang SANITIZE=1 CPU_CFLAGS= \
-    CFLAGS='-O1 -g -fsanitize=fuzzer-no-link'
+    CFLAGS='-O1 -g -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp'
 FUZZ_RUNS := $(addprefix run-fuzzer/,$(FUZZERS))
 
 .PHONY: fuzz fuzz-seeds $(FUZZ_RUNS)
