@@ -93,6 +93,7 @@ static void size_scratch(struct schedule *schedule, const struct survey *survey)
     if (kernel_spreads(survey->kernel))
         schedule->ledger_bytes =
             (size_t)(schedule_blocks(schedule) * schedule->members) * sizeof(uint64_t);
+    schedule->ledger_bytes = ROUND_UP(schedule->ledger_bytes, PLAN_BUFFER_ALIGNMENT);
     if (schedule->splits > 1)
         schedule->partials_bytes = states_bytes * (size_t)survey->row_reductions;
     if (schedule->partials_bytes > 0 && schedule->ledger_bytes > 0) {

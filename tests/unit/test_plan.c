@@ -66,6 +66,20 @@ static void temporaries_that_never_meet_share_their_space(void **state)
                 2 * MATRIX_BYTES(8192));
 }
 
+static void what_follows_a_ledger_is_aligned(void **state)
+{
+    (void)state;
+    for (int64_t rows = 1000; rows < 1064; rows++) {
+        struct plan plan = plan_of("max(cumprod(x))", rows, 2);
+        const struct step *step = &plan.steps[0];
+        assert_true(step->ledger_bytes > 0);
+        for (size_t i = 0; i < step->place_count; i++)
+            if (step->places[i].kind == PLACE_WORKSPACE)
+                assert_int_equal(step->places[i].at % PLAN_BUFFER_ALIGNMENT, 0);
+        plan_free(&plan);
+    }
+}
+
 static void sizes_and_numbers_are_arguments_and_not_source(void **state)
 {
     (void)state;
@@ -159,6 +173,7 @@ int main(void)
         cmocka_unit_test(a_broadcast_reduction_is_stored_but_its_operand_is_not),
         cmocka_unit_test(a_broadcast_repeats_no_expensive_work),
         cmocka_unit_test(temporaries_that_never_meet_share_their_space),
+        cmocka_unit_test(what_follows_a_ledger_is_aligned),
         cmocka_unit_test(sizes_and_numbers_are_arguments_and_not_source),
         cmocka_unit_test(inputs_say_how_often_they_are_read),
         cmocka_unit_test(a_fault_is_told_with_its_place),
