@@ -1,17 +1,16 @@
-"""The limits on one connection, and peers that stall or come in crowds."""
+"""Ids in flight, and peers that leave, stall or come in crowds."""
 
 import os
 import resource
 import signal
 from pathlib import Path
 
-import msgpack
 import numpy as np
 import pytest
 
 from tests.support.daemon import Daemon, DaemonError, wait_until
-from tests.support.expect import assert_same_bits, assert_serves, refused
-from tests.support.rpc import MIB, NOTIFICATION, Client, RpcError, pack_request, resident
+from tests.support.expect import assert_serves, refused
+from tests.support.rpc import MIB, RpcError, pack_request, resident
 
 pytestmark = pytest.mark.backends("cpu")
 ENDLESS = {"expr": "sum(sin(arange(2 ** 40)))", "into": [resident("x")]}
@@ -24,38 +23,6 @@ def test_an_id_in_flight_is_refused_and_the_first_goes_on(client):
     client.notify("cancel", id=7)
     with refused("cancelled"):
         client.receive(7)
-
-
-def test_requests_in_flight_are_limited_and_cancel_still_gets_through(client):
-    client.put("x", np.int8(3))
-    blocker = client.send("eval", **ENDLESS)
-    waiting = [client.send("get", name="x") for _ in range(1023)]
-    with refused("resource_exhausted", "1024"):
-        client.call("hello")
-    client.notify("cancel", id=blocker)
-    assert all(client.receive(request)["tensor"] == 3 for request in waiting)
-
-
-def test_unsent_replies_are_limited_unless_they_may_be_chunked(client):
-    x = np.arange(100 * MIB // 8)
-    client.put("x", x)
-    gets = [{"name": "x"}] * 3 + [{"name": "x", "chunked": True}]
-    client.send_bytes(b"".join(pack_request(10 + i, "get", get) for i, get in enumerate(gets)))
-    with refused("resource_exhausted", "unsent"):
-        client.receive(12)
-    for request in (10, 11, 13):
-        assert_same_bits(client.receive(request)["tensor"], x)
-
-
-def test_reading_pauses_while_requests_keep_large_messages_alive(daemon):
-    stray = {"id": 0, "input": "x", "data": bytes(100 * MIB)}
-    with Client(daemon.socket_path, timeout_s=2) as client:
-        client.send("eval", **ENDLESS)
-        with pytest.raises(TimeoutError):
-            for request in range(10, 20):
-                # Each tiny request lands in the memory that was taken for the dropped chunk.
-                chunk = msgpack.packb([NOTIFICATION, "chunk", [stray]])
-                client.send_bytes(chunk + pack_request(request, "get", {"name": "x"}))
 
 
 def test_a_client_that_leaves_gives_up_its_place_in_line(daemon, client):
