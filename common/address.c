@@ -11,7 +11,8 @@
 
 #define UNIX_PREFIX "unix:"
 #define TCP_PREFIX "tcp://"
-#define FORMS UNIX_PREFIX "PATH or " TCP_PREFIX "HOST:PORT"
+#define TLS_PREFIX "tls://"
+#define FORMS UNIX_PREFIX "PATH, " TCP_PREFIX "HOST:PORT or " TLS_PREFIX "HOST:PORT"
 
 static fw_status set_path(struct address *address, const char *path, fw_error *error)
 {
@@ -52,12 +53,11 @@ static bool is_loopback(const struct address *address)
 
 /* Both sides choose the same one of a name's addresses. A client that tried each in turn could
  * give its token to whoever listens on another. */
-static fw_status look_up(struct address *address, const char *host, const char *port,
-                         fw_error *error)
+static fw_status look_up(struct address *address, const char *port, fw_error *error)
 {
     const struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found;
-    const int result = getaddrinfo(host, port, &hints, &found);
+    const int result = getaddrinfo(address->host, port, &hints, &found);
     if (result != 0)
         return error_set(error, FW_INVALID_ARGUMENT, "%s", gai_strerror(result));
     const struct addrinfo *chosen = found;
@@ -66,29 +66,37 @@ static fw_status look_up(struct address *address, const char *host, const char *
     memcpy(&address->socket, chosen->ai_addr, chosen->ai_addrlen);
     address->socket_bytes = chosen->ai_addrlen;
     freeaddrinfo(found);
-    if (!is_loopback(address))
-        return error_set(error, FW_INVALID_ARGUMENT,
-                         "TCP is not encrypted, so its host must be on loopback, as 127.0.0.1 is; "
-                         "between machines, use a tunnel such as ssh -L");
     return FW_OK;
 }
 
-static fw_status set_host_and_port(struct address *address, const char *text, fw_error *error)
+static fw_status set_host_and_port(struct address *address, const char *prefix, const char *text,
+                                   fw_error *error)
 {
-    char copy[sizeof address->text];
-    if (strlen(text) >= sizeof copy)
-        return error_set(error, FW_INVALID_ARGUMENT, "it is longer than %zu bytes",
-                         sizeof copy - 1);
-    memcpy(address->text, text, strlen(text) + 1);
-    char *host = (char *)memcpy(copy, address->text, sizeof copy) + strlen(TCP_PREFIX);
-    char *colon = strrchr(host, ':');
+    const char *colon = strrchr(text, ':');
     const char *port = colon ? colon + 1 : "";
-    if (colon == host || !*port || port[strspn(port, "0123456789")] ||
+    if (colon == text || !*port || port[strspn(port, "0123456789")] ||
         strtoul(port, NULL, 10) > UINT16_MAX)
         return error_set(error, FW_INVALID_ARGUMENT, "expected HOST:PORT, with a port up to 65535");
-    const bool has_brackets = *host == '[' && colon[-1] == ']';
-    colon[-has_brackets] = '\0';
-    return look_up(address, host + has_brackets, port, error);
+    const size_t brackets = *text == '[' && colon[-1] == ']';
+    const size_t host_bytes = (size_t)(colon - text) - 2 * brackets;
+    if (host_bytes > ADDRESS_MAX_HOST_BYTES)
+        return error_set(error, FW_INVALID_ARGUMENT, "the host is longer than %d bytes",
+                         ADDRESS_MAX_HOST_BYTES);
+    memcpy(address->host, text + brackets, host_bytes);
+    snprintf(address->text, sizeof address->text, "%s%s", prefix, text);
+    return look_up(address, port, error);
+}
+
+static fw_status set_network_address(struct address *address, const char *text, fw_error *error)
+{
+    address->is_tls = starts_with(text, TLS_PREFIX);
+    const char *prefix = address->is_tls ? TLS_PREFIX : TCP_PREFIX;
+    TRY(set_host_and_port(address, prefix, text + strlen(prefix), error));
+    if (address->is_tls || is_loopback(address))
+        return FW_OK;
+    return error_set(error, FW_INVALID_ARGUMENT,
+                     "TCP is not encrypted, so its host must be on loopback, as 127.0.0.1 is; "
+                     "between machines, use " TLS_PREFIX);
 }
 
 fw_status address_parse(const char *text, struct address *address, fw_error *error)
@@ -98,13 +106,18 @@ fw_status address_parse(const char *text, struct address *address, fw_error *err
         return set_default_path(address, error);
     if (starts_with(text, UNIX_PREFIX) && text[strlen(UNIX_PREFIX)])
         return set_path(address, text + strlen(UNIX_PREFIX), error);
-    if (starts_with(text, "tls://"))
-        return error_set(error, FW_UNIMPLEMENTED, "address %s: TLS is not implemented; use " FORMS,
-                         quote(span_of(text)).text);
-    if (!starts_with(text, TCP_PREFIX))
+    if (!starts_with(text, TCP_PREFIX) && !starts_with(text, TLS_PREFIX))
         return error_set(error, FW_INVALID_ARGUMENT, "address %s is not of the form " FORMS,
                          quote(span_of(text)).text);
-    if (set_host_and_port(address, text, error) != FW_OK)
+    if (set_network_address(address, text, error) != FW_OK)
+        return error_prefix(error, "address %s: ", quote(span_of(text)).text);
+    return FW_OK;
+}
+
+fw_status address_parse_http(const char *text, struct address *address, fw_error *error)
+{
+    *address = (struct address){0};
+    if (set_host_and_port(address, "http://", text, error) != FW_OK)
         return error_prefix(error, "address %s: ", quote(span_of(text)).text);
     return FW_OK;
 }
@@ -117,8 +130,9 @@ void address_of_socket(int socket, struct address *address)
         getnameinfo(&address->socket.any, address->socket_bytes, host, sizeof host, port,
                     sizeof port, NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return;
-    snprintf(address->text, sizeof address->text,
-             strchr(host, ':') ? TCP_PREFIX "[%s]:%s" : TCP_PREFIX "%s:%s", host, port);
+    const size_t scheme_bytes = strcspn(address->text, ":");
+    snprintf(address->text + scheme_bytes, sizeof address->text - scheme_bytes,
+             strchr(host, ':') ? "://[%s]:%s" : "://%s:%s", host, port);
 }
 
 /* This only makes things quicker, so a failure is ignored. */

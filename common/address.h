@@ -7,6 +7,8 @@
 
 #include "common/error.h"
 
+#define ADDRESS_MAX_HOST_BYTES 255
+
 struct address {
     union {
         struct sockaddr any;
@@ -16,13 +18,18 @@ struct address {
     } socket;
     socklen_t socket_bytes;
     bool is_default;
-    char text[sizeof "unix:" + sizeof(((struct sockaddr_un *)0)->sun_path)];
+    bool is_tls;
+    char host[ADDRESS_MAX_HOST_BYTES + 1]; /* As it was given, less any brackets. */
+    char text[sizeof "tls://[]:65535" + ADDRESS_MAX_HOST_BYTES];
 };
 
-/* `text` is "unix:PATH" or "tcp://HOST:PORT", whose host is looked up and must be on loopback. NULL
- * gives the default: fusewire/socket under $XDG_RUNTIME_DIR, or /tmp/fusewire-UID/socket where that
- * is not set. */
+/* `text` is "unix:PATH", "tls://HOST:PORT" or "tcp://HOST:PORT". A host is looked up, and that of
+ * the last form must be on loopback. NULL gives the default: fusewire/socket under
+ * $XDG_RUNTIME_DIR, or /tmp/fusewire-UID/socket where that is not set. */
 fw_status address_parse(const char *text, struct address *address, fw_error *error);
+
+/* A bare "HOST:PORT" with any host, which becomes "http://HOST:PORT". */
+fw_status address_parse_http(const char *text, struct address *address, fw_error *error);
 
 static inline bool address_is_unix(const struct address *address)
 {

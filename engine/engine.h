@@ -11,6 +11,7 @@ struct engine;
 struct lane;
 struct region;
 struct task;
+struct tenant;
 struct tensor;
 
 struct engine_options {
@@ -27,6 +28,7 @@ struct engine_info {
     const char *cache_notice;  /* Why the disk cache is off though it was asked for, or NULL. */
     size_t max_device_bytes;
     size_t max_shared_bytes;
+    size_t host_bytes; /* All the memory that the process may use. */
 };
 
 #define ENGINE_COUNTER_TABLE(ROW) \
@@ -59,6 +61,26 @@ bool engine_is_lost(const struct engine *engine);
 fw_status engine_pin(struct engine *engine, size_t size_bytes, void **memory, fw_error *error);
 void engine_unpin(struct engine *engine, void *memory);
 
+/* Starts to give the system back the memory that nothing has needed since the last call. */
+void engine_trim(struct engine *engine);
+
+/* Tenants: those among whom memory and time are shared. Each lasts as long as the engine. */
+
+struct tenant_quota {
+    size_t device_bytes;
+    size_t shared_bytes;
+    size_t regions;
+};
+
+/* At first only the engine's own limits hold for it. NULL when there is no memory. */
+struct tenant *tenant_new(struct engine *engine);
+
+/* What the tenant already has beyond the quota, it keeps. */
+void tenant_set_quota(struct tenant *tenant, struct tenant_quota quota);
+
+/* Its part of engine_counters. A launch counts for each tenant that has a run in it. */
+struct engine_counters tenant_counters(const struct tenant *tenant);
+
 /* Lanes. */
 
 enum lane_state {
@@ -87,7 +109,7 @@ void lane_collect(struct lane *lane);
  * may write to it. */
 
 /* Its bytes are undefined until uploaded. The caller owns one reference. */
-fw_status tensor_new(struct lane *lane, const struct tensor_type *type, struct tensor **tensor,
+fw_status tensor_new(struct tenant *tenant, const struct tensor_type *type, struct tensor **tensor,
                      fw_error *error);
 struct tensor *tensor_retain(struct tensor *tensor);
 void tensor_release(struct tensor *tensor); /* NULL is ignored. */
@@ -118,7 +140,8 @@ int region_take_descriptor(struct region *region);
 struct completion {
     void (*done)(void *context, const fw_error *error);
     void *context;
-    uint32_t client; /* Tasks of different clients are spread over different streams. */
+    struct tenant *tenant; /* Pays for the task, and for the tensors or the region that it makes. */
+    uint32_t client;       /* Tasks of different clients are spread over different streams. */
 };
 
 /* Finds or builds the plan, with its kernels ready to run. The caller releases `*plan`. */

@@ -11,7 +11,8 @@ LIBUV = $(call module,libuv-static,libuv1-dev)
 MSGPACK = $(call module,msgpack-c msgpack,libmsgpack-dev)
 XXHASH = $(call module,libxxhash,libxxhash-dev)
 JANSSON = $(call module,jansson,libjansson-dev)
-LIBCRYPTO = $(call module,libcrypto,libssl-dev)
+OPENSSL = $(call module,openssl,libssl-dev)
+MICROHTTPD = $(call module,libmicrohttpd,libmicrohttpd-dev)
 CMOCKA = $(call module,cmocka,libcmocka-dev)
 
 # The parts of the C library that pkg-config lists must stay dynamic.
@@ -21,11 +22,15 @@ dynamic = $(shell $(PKG_CONFIG) --libs $1)
 static = -Wl,-Bstatic $(filter-out $(SYSTEM_LIBS),$(call dynamic,$1)) -Wl,-Bdynamic
 
 # Remembers its value, or every compile would ask pkg-config again.
-LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
-    $(shell $(PKG_CONFIG) --cflags $(LIBUV) $(MSGPACK) $(XXHASH) $(JANSSON) $(LIBCRYPTO)))$(LIBRARY_CFLAGS)
+LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags \
+    $(LIBUV) $(MSGPACK) $(XXHASH) $(JANSSON) $(OPENSSL) $(MICROHTTPD)))$(LIBRARY_CFLAGS)
 
-# Static, so that the programs run on a machine without these packages. OpenSSL stays dynamic to
-# receive the system's security updates.
+# Static, so that the programs run on a machine without these packages. Those that face the network
+# stay dynamic, to receive the system's security updates.
 CLIENT_LIBS = $(call static,$(MSGPACK) $(XXHASH))
-COMMAND_LIBS = $(CLIENT_LIBS) $(call static,$(JANSSON))
-DAEMON_LIBS = $(CLIENT_LIBS) $(call static,$(LIBUV)) $(call dynamic,$(LIBCRYPTO))
+CLIENT_SYSTEM_LIBS = $(call dynamic,$(OPENSSL))
+COMMAND_LIBS = $(CLIENT_LIBS) $(call static,$(JANSSON)) $(CLIENT_SYSTEM_LIBS)
+DAEMON_LIBS = $(CLIENT_LIBS) $(call static,$(LIBUV)) $(call dynamic,$(OPENSSL) $(MICROHTTPD))
+
+# What `make gpu-bundle` takes along.
+BUNDLED_LIBRARIES := libmicrohttpd.so.12

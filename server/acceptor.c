@@ -12,7 +12,7 @@ static struct worker *least_busy_worker(const struct server *server)
 {
     struct worker *best = &server->workers[0];
     for (size_t i = 1; i < server->worker_count; i++) {
-        if (server->workers[i].counters.connections < best->counters.connections)
+        if (server->workers[i].connection_count < best->connection_count)
             best = &server->workers[i];
     }
     return best;
@@ -38,15 +38,37 @@ static void pause_accepting(struct acceptor *acceptor, int cause)
     uv_timer_start(&acceptor->pause, on_pause_over, STARVED_PAUSE_MS, 0);
 }
 
+/* Without a group, the socket's mode has kept out all but the daemon's user and root. */
+static bool find_user(const struct acceptor *acceptor, struct channel *channel)
+{
+    struct ucred peer = {.uid = geteuid()};
+    socklen_t size_bytes = sizeof peer;
+    if (acceptor->group &&
+        getsockopt(channel->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size_bytes) != 0)
+        return false;
+    channel->user = peer.uid;
+    return true;
+}
+
+static void hand_over(const struct acceptor *acceptor, const struct address *address, int socket)
+{
+    struct channel channel = {.socket = socket, .is_unix = address_is_unix(address)};
+    address_tune_socket(address, socket);
+    if ((channel.is_unix && !find_user(acceptor, &channel)) ||
+        (address->is_tls && !tls_open(&channel.tls, acceptor->certificate, socket)) ||
+        !worker_adopt(least_busy_worker(acceptor->server), &channel)) {
+        log_line("refused a connection: %s", strerror(errno));
+        channel_close(&channel);
+    }
+}
+
 /* At most one full backlog, so that a flood of clients cannot keep a signal waiting. */
 static void take_clients(struct acceptor *acceptor, const struct listener *listener)
 {
     for (int i = 0; i < SOMAXCONN; i++) {
         const int client = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (client >= 0) {
-            address_tune_socket(&listener->address, client);
-            worker_adopt(least_busy_worker(acceptor->server), client,
-                         address_is_unix(&listener->address));
+            hand_over(acceptor, &listener->address, client);
         } else if (errno == EAGAIN) {
             acceptor->starved = false;
             return;
@@ -67,7 +89,7 @@ static fw_status add_entrance(struct acceptor *acceptor, uv_loop_t *loop,
                               const struct address *address, fw_error *error)
 {
     struct entrance *entrance = &acceptor->entrances[acceptor->entrance_count];
-    TRY(listener_open(&entrance->listener, address, error));
+    TRY(listener_open(&entrance->listener, address, acceptor->group, error));
     if (loop_check(uv_poll_init(loop, &entrance->poll, entrance->listener.socket), error)) {
         listener_close(&entrance->listener);
         return error->status;
@@ -77,10 +99,24 @@ static fw_status add_entrance(struct acceptor *acceptor, uv_loop_t *loop,
     return loop_check(uv_poll_start(&entrance->poll, UV_READABLE, on_readable), error);
 }
 
+fw_status acceptor_load_certificate(struct acceptor *acceptor, const struct settings *settings,
+                                    fw_error *error)
+{
+    if (!settings->certificate_path)
+        return FW_OK;
+    SSL_CTX *earlier = acceptor->certificate;
+    TRY(certificate_load(settings->certificate_path, settings->key_path, &acceptor->certificate,
+                         error));
+    SSL_CTX_free(earlier);
+    return FW_OK;
+}
+
 fw_status acceptor_open(struct acceptor *acceptor, struct server *server, uv_loop_t *loop,
                         const struct settings *settings, fw_error *error)
 {
-    *acceptor = (struct acceptor){.server = server};
+    *acceptor = (struct acceptor){
+        .server = server, .group = settings->has_socket_group ? &settings->socket_group : NULL};
+    TRY(acceptor_load_certificate(acceptor, settings, error));
     uv_timer_init(loop, &acceptor->pause);
     acceptor->pause.data = acceptor;
     for (size_t i = 0; i < settings->address_count; i++)
@@ -101,4 +137,6 @@ void acceptor_close(struct acceptor *acceptor)
         listener_close(&acceptor->entrances[i].listener);
     }
     acceptor->entrance_count = 0;
+    SSL_CTX_free(acceptor->certificate);
+    acceptor->certificate = NULL;
 }

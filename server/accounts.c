@@ -1,173 +1,215 @@
 #include "server/accounts.h"
 
-#include <errno.h>
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/lines.h"
+#define DEFAULT_CONNECTIONS 1024
+#define DEFAULT_REGIONS 4096
+#define DEFAULT_NAMES 65536
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
-#define SPACES " \t\r\n"
-#define DIGEST_PREFIX "sha256:"
-#define TOKEN_PREFIX "fw_"
+/* Each is a mapping, of which Linux allows a process 65,530. */
+#define OWNER_REGIONS 32768
 
-static fw_status system_error(fw_error *error)
+/* More than a name and its tensor's description take. */
+#define NAME_BYTES KIB
+
+void accounts_init(struct accounts *accounts)
 {
-    return error_set(error, FW_INVALID_ARGUMENT, "%s", strerror(errno));
-}
-
-static fw_status check_new_name(const struct accounts *accounts, const char *name, fw_error *error)
-{
-    const struct span span = span_of(name);
-    if (span.size == 0 || span.size > ACCOUNT_MAX_NAME_BYTES ||
-        strspn(name, NAME_CHARACTERS) != span.size)
-        return error_set(error, FW_INVALID_ARGUMENT,
-                         "an account's name has 1 to %d letters, digits and . _ - @",
-                         ACCOUNT_MAX_NAME_BYTES);
-    for (size_t i = 0; i < accounts->count; i++) {
-        if (span_is(span, accounts->listed[i].name))
-            return error_set(error, FW_INVALID_ARGUMENT, "there is already an account %s",
-                             quote(span).text);
-    }
-    return FW_OK;
-}
-
-static bool read_digest(const char *word, unsigned char *digest)
-{
-    size_t size_bytes;
-    return word && strncmp(word, DIGEST_PREFIX, strlen(DIGEST_PREFIX)) == 0 &&
-           OPENSSL_hexstr2buf_ex(digest, ACCOUNT_DIGEST_BYTES, &size_bytes,
-                                 word + strlen(DIGEST_PREFIX), '\0') &&
-           size_bytes == ACCOUNT_DIGEST_BYTES;
-}
-
-/* An error never quotes the line, where someone may have pasted a token. */
-static fw_status read_line(void *context, char *line, size_t size_bytes, fw_error *error)
-{
-    (void)size_bytes;
-    struct accounts *accounts = context;
-    char *rest;
-    line[strcspn(line, "#")] = '\0';
-    const char *name = strtok_r(line, SPACES, &rest);
-    if (!name)
-        return FW_OK;
-    struct account account = {0};
-    TRY(check_new_name(accounts, name, error));
-    if (!read_digest(strtok_r(NULL, SPACES, &rest), account.digest) ||
-        strtok_r(NULL, SPACES, &rest))
-        return error_set(error, FW_INVALID_ARGUMENT,
-                         "expected NAME " DIGEST_PREFIX "DIGEST, as --add-account writes it");
-    memcpy(account.name, name, strlen(name) + 1);
-
-    struct account *listed = reallocarray(accounts->listed, accounts->count + 1, sizeof *listed);
-    if (!listed)
-        return error_no_memory(error);
-    accounts->listed = listed;
-    listed[accounts->count++] = account;
-    return FW_OK;
-}
-
-static fw_status read_file(struct accounts *accounts, FILE *file, fw_error *error)
-{
-    struct stat about;
-    if (fstat(fileno(file), &about) != 0)
-        return system_error(error);
-    if (about.st_mode & S_IWOTH)
-        return error_set(error, FW_INVALID_ARGUMENT, "anyone may write to it; chmod it to 600");
-
-    TRY(lines_read(file, read_line, accounts, error));
-    return ferror(file) ? system_error(error) : FW_OK;
-}
-
-static fw_status finish(FILE *file, const char *path, fw_status status, fw_error *error)
-{
-    if (file)
-        fclose(file);
-    return status == FW_OK ? FW_OK
-                           : error_prefix(error, "accounts file %s: ", quote(span_of(path)).text);
-}
-
-fw_status accounts_load(struct accounts *accounts, const char *path, fw_error *error)
-{
-    FILE *file = fopen(path, "re");
-    fw_status status = file ? read_file(accounts, file, error) : system_error(error);
-    if (status == FW_OK && accounts->count == 0)
-        status = error_set(error, FW_INVALID_ARGUMENT, "it is empty; see --add-account");
-    return finish(file, path, status, error);
+    *accounts = (struct accounts){.lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&accounts->all);
 }
 
 void accounts_free(struct accounts *accounts)
 {
-    scope_clear(&accounts->owner.names);
-    for (size_t i = 0; i < accounts->count; i++)
-        scope_clear(&accounts->listed[i].names);
-    free(accounts->listed);
-    *accounts = (struct accounts){0};
-}
-
-static bool digest_of(struct span token, unsigned char *digest)
-{
-    return SHA256((const unsigned char *)token.bytes, token.size, digest) != NULL;
-}
-
-struct account *accounts_find(const struct accounts *accounts, struct span token)
-{
-    unsigned char digest[ACCOUNT_DIGEST_BYTES];
-    if (!digest_of(token, digest))
-        return NULL;
-    struct account *found = NULL;
-    for (size_t i = 0; i < accounts->count; i++) {
-        if (CRYPTO_memcmp(digest, accounts->listed[i].digest, sizeof digest) == 0)
-            found = &accounts->listed[i];
+    while (!list_is_empty(&accounts->all)) {
+        struct account *account = LIST_SHIFT_ITEM(&accounts->all, struct account, link);
+        scope_clear(&account->names);
+        free(account);
     }
-    return found;
+    account_file_free(&accounts->file);
 }
 
-static bool write_hex(char *text, const unsigned char *bytes)
+struct user_name {
+    char text[sizeof ACCOUNT_USER_PREFIX "4294967295"];
+};
+
+static struct user_name name_of_user(uid_t user)
 {
-    return OPENSSL_buf2hexstr_ex(text, 2 * ACCOUNT_DIGEST_BYTES + 1, NULL, bytes,
-                                 ACCOUNT_DIGEST_BYTES, '\0');
+    struct user_name name;
+    snprintf(name.text, sizeof name.text, ACCOUNT_USER_PREFIX "%u", user);
+    return name;
 }
 
-static fw_status append(FILE *file, const char *name, struct token *token, fw_error *error)
-{
-    unsigned char secret[ACCOUNT_DIGEST_BYTES];
-    unsigned char digest[ACCOUNT_DIGEST_BYTES];
-    char digest_text[2 * ACCOUNT_DIGEST_BYTES + 1];
-    if (getentropy(secret, sizeof secret) != 0 ||
-        !write_hex(stpcpy(token->text, TOKEN_PREFIX), secret) ||
-        !digest_of(span_of(token->text), digest) || !write_hex(digest_text, digest))
-        return error_set(error, FW_INTERNAL, "cannot make a token");
+/* Quotas. */
 
-    const bool lacks_newline = fseek(file, -1, SEEK_END) == 0 && fgetc(file) != '\n';
-    if (dprintf(fileno(file), "%s%s " DIGEST_PREFIX "%s\n", lacks_newline ? "\n" : "", name,
-                digest_text) < 0 ||
-        fsync(fileno(file)) != 0)
-        return system_error(error);
+static struct quotas owner_quotas(const struct accounts *accounts)
+{
+    const struct engine_info *info = engine_info(accounts->engine);
+    return (struct quotas){
+        .of = {[QUOTA_DEVICE] = info->max_device_bytes,
+               [QUOTA_SHARED] = info->max_shared_bytes,
+               [QUOTA_HOST] = accounts->max_host_bytes,
+               [QUOTA_CONNECTIONS] = SIZE_MAX,
+               [QUOTA_REGIONS] = OWNER_REGIONS,
+               [QUOTA_NAMES] = MAX(accounts->max_host_bytes / NAME_BYTES, DEFAULT_NAMES)},
+    };
+}
+
+/* So that no one account can take all of anything. */
+static struct quotas guest_quotas(const struct accounts *accounts)
+{
+    const struct quotas all = owner_quotas(accounts);
+    struct rlimit descriptors = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    struct quotas quotas = {
+        .of = {[QUOTA_DEVICE] = all.of[QUOTA_DEVICE] / 2,
+               [QUOTA_SHARED] = all.of[QUOTA_SHARED] / 2,
+               [QUOTA_HOST] = all.of[QUOTA_HOST] / 2,
+               [QUOTA_CONNECTIONS] = MIN(DEFAULT_CONNECTIONS, descriptors.rlim_cur / 4),
+               [QUOTA_REGIONS] = MIN(DEFAULT_REGIONS, descriptors.rlim_cur / 4),
+               [QUOTA_NAMES] = DEFAULT_NAMES},
+    };
+    const struct account_line *defaults = account_file_find(&accounts->file, ACCOUNT_DEFAULTS);
+    if (defaults)
+        quotas_override(&quotas, &defaults->quotas);
+    return quotas;
+}
+
+static void set_quotas(const struct accounts *accounts, struct account *account)
+{
+    const bool is_owner = strcmp(account->name, name_of_user(geteuid()).text) == 0;
+    const struct quotas all = owner_quotas(accounts);
+    struct quotas quotas = is_owner ? all : guest_quotas(accounts);
+    const struct account_line *line = account_file_find(&accounts->file, account->name);
+    if (line)
+        quotas_override(&quotas, &line->quotas);
+    for (enum quota quota = 0; quota < QUOTA_COUNT; quota++)
+        account->quotas[quota] =
+            quotas_is_size(quota) ? MIN(quotas.of[quota], all.of[quota]) : quotas.of[quota];
+    tenant_set_quota(account->tenant, (struct tenant_quota){
+                                          .device_bytes = account->quotas[QUOTA_DEVICE],
+                                          .shared_bytes = account->quotas[QUOTA_SHARED],
+                                          .regions = account->quotas[QUOTA_REGIONS],
+                                      });
+}
+
+/* Reloading. */
+
+static void clear_if_abandoned(struct account *account)
+{
+    if (account->is_revoked && account->connection_count == 0)
+        scope_clear(&account->names);
+}
+
+static void review(const struct accounts *accounts, struct account *account,
+                   const struct account_file *earlier)
+{
+    const struct account_line *before = account_file_find(earlier, account->name);
+    const struct account_line *now = account_file_find(&accounts->file, account->name);
+    const bool had_token = before && before->has_token;
+    if (had_token && (!now || memcmp(now->digest, before->digest, sizeof now->digest) != 0))
+        account->token_version++;
+    account->is_revoked = !now && (had_token || account->is_revoked);
+    set_quotas(accounts, account);
+    clear_if_abandoned(account);
+}
+
+void accounts_adopt(struct accounts *accounts, struct account_file *file)
+{
+    pthread_mutex_lock(&accounts->lock);
+    struct account_file earlier = accounts->file;
+    accounts->file = *file;
+    for (struct list *link = accounts->all.next; link != &accounts->all; link = link->next)
+        review(accounts, CONTAINER_OF(link, struct account, link), &earlier);
+    pthread_mutex_unlock(&accounts->lock);
+    account_file_free(&earlier);
+    *file = (struct account_file){0};
+}
+
+/* Joining and leaving. */
+
+/* An account is made when it is first used. NULL when there is no memory. */
+static struct account *enter(struct accounts *accounts, const char *name)
+{
+    for (struct list *link = accounts->all.next; link != &accounts->all; link = link->next) {
+        struct account *account = CONTAINER_OF(link, struct account, link);
+        if (strcmp(account->name, name) == 0)
+            return account;
+    }
+    struct account *account =
+        calloc(1, sizeof *account + accounts->worker_count * sizeof *account->counters);
+    if (!account || !(account->tenant = tenant_new(accounts->engine))) {
+        free(account);
+        return NULL;
+    }
+    memcpy(account->name, name, strlen(name) + 1);
+    account->names.tally = &account->name_count;
+    set_quotas(accounts, account);
+    list_append(&accounts->all, &account->link);
+    return account;
+}
+
+static fw_status join(struct accounts *accounts, const char *name, const struct account *already,
+                      struct membership *joined, fw_error *error)
+{
+    struct account *account = enter(accounts, name);
+    if (!account)
+        return error_no_memory(error);
+    const size_t most = account->quotas[QUOTA_CONNECTIONS];
+    if (account != already && account->connection_count >= most)
+        return error_set(error, FW_RESOURCE_EXHAUSTED,
+                         "the account %s is at its quota of %zu connections",
+                         quote(span_of(name)).text, most);
+    account->connection_count++;
+    *joined = (struct membership){account, account->token_version};
     return FW_OK;
 }
 
-static fw_status add_to(FILE *file, const char *name, struct token *token, fw_error *error)
+fw_status accounts_join_as_user(struct accounts *accounts, uid_t user, struct membership *joined,
+                                fw_error *error)
 {
-    struct accounts accounts = {0};
-    fw_status status = read_file(&accounts, file, error);
-    if (status == FW_OK)
-        status = check_new_name(&accounts, name, error);
-    accounts_free(&accounts);
-    return status == FW_OK ? append(file, name, token, error) : status;
+    pthread_mutex_lock(&accounts->lock);
+    const fw_status status = join(accounts, name_of_user(user).text, NULL, joined, error);
+    pthread_mutex_unlock(&accounts->lock);
+    return status;
 }
 
-fw_status accounts_add(const char *path, const char *name, struct token *token, fw_error *error)
+fw_status accounts_join_with_token(struct accounts *accounts, struct span token,
+                                   const struct account *already, struct membership *joined,
+                                   fw_error *error)
 {
-    const mode_t usual_mask = umask(S_IRWXG | S_IRWXO);
-    FILE *file = fopen(path, "a+e");
-    umask(usual_mask);
-    const bool is_ready = file && flock(fileno(file), LOCK_EX) == 0;
-    return finish(file, path, is_ready ? add_to(file, name, token, error) : system_error(error),
-                  error);
+    pthread_mutex_lock(&accounts->lock);
+    const struct account_line *line = account_file_find_token(&accounts->file, token);
+    const fw_status status =
+        line ? join(accounts, line->name, already, joined, error)
+             : error_set(error, FW_UNAUTHENTICATED, "the token belongs to no account");
+    pthread_mutex_unlock(&accounts->lock);
+    return status;
+}
+
+void accounts_leave(struct accounts *accounts, struct membership membership)
+{
+    if (!membership.account)
+        return;
+    pthread_mutex_lock(&accounts->lock);
+    membership.account->connection_count--;
+    clear_if_abandoned(membership.account);
+    pthread_mutex_unlock(&accounts->lock);
+}
+
+void accounts_count_one(const struct accounts *accounts, const struct account *account,
+                        struct counters *sums)
+{
+    for (size_t i = 0; i < accounts->worker_count; i++)
+        counters_add(sums, &account->counters[i]);
+}
+
+void accounts_count_all(struct accounts *accounts, struct counters *sums)
+{
+    pthread_mutex_lock(&accounts->lock);
+    for (struct list *link = accounts->all.next; link != &accounts->all; link = link->next)
+        accounts_count_one(accounts, CONTAINER_OF(link, struct account, link), sums);
+    pthread_mutex_unlock(&accounts->lock);
 }

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "server/inbox.h"
+#include "server/lookahead.h"
 #include "server/outbox.h"
 #include "server/regions.h"
 #include "server/repeats.h"
 #include "server/worker.h"
 
+#define CONNECTION_HANDLES 2U
 #define CONNECTION_ID_BUCKETS 256
 #define CONNECTION_HELLO_MS 10000
 #define CONNECTION_STALL_MS 60000
@@ -16,13 +18,14 @@
 struct connection {
     struct worker *worker;
     uint32_t number;
-    size_t references; /* Its two handles, and each request that has not been freed. */
+    size_t references; /* Its handles, and each request that has not been freed. */
     struct list link;
     struct list touched_link;
+    struct list deferred_link;
+    struct list stranger_link;
 
     /* Polled, not a libuv stream: a stream that has stopped reading cannot see its peer leave. */
-    int socket;
-    bool is_unix;
+    struct channel channel;
     uv_poll_t poll;
     int polled_events;
     bool write_blocked;
@@ -32,6 +35,7 @@ struct connection {
     bool farewell_said;
 
     struct inbox inbox;
+    struct lookahead lookahead;
     struct outbox outbox;
     uint64_t read_ns; /* When the socket last gave something. */
     uint64_t cutoff;  /* Requests that start this far into the stream came too late to be served. */
@@ -39,6 +43,7 @@ struct connection {
     uv_timer_t alarm;
     uint64_t alarm_ms;
     uint64_t stalled_since_ms; /* CONNECTION_NEVER unless it is the peer's turn. */
+    uint64_t paused_since_ms;  /* CONNECTION_NEVER unless its input waits for its requests. */
     uint64_t patience_ends_ms; /* When stopping: from then on no peer is waited for. */
 
     struct list requests; /* In flight. */
@@ -51,8 +56,10 @@ struct connection {
     size_t upload_bytes;   /* On their way to the device. */
     size_t incoming_bytes; /* Its part of the server's. */
     size_t promised_bytes; /* Set aside for replies that are being computed. */
+    size_t charged_bytes;  /* Its part of the account's host memory. */
 
-    struct account *account; /* NULL until it has authenticated. */
+    struct membership member; /* In no account until it has authenticated. */
+    struct counters *counters;
     uint64_t hello_due_ms;
     struct scope names;
     struct regions regions;
@@ -60,11 +67,9 @@ struct connection {
 };
 
 /* Made on the main thread and opened on the worker's. It frees itself after it closes. */
-struct connection *connection_new(struct worker *worker, int socket, bool is_unix);
+struct connection *connection_new(struct worker *worker, const struct channel *channel);
 void connection_open(struct connection *connection);
 void connection_release(struct connection *connection);
-
-void connection_set_account(struct connection *connection, struct account *account);
 
 /* Asks for connection_serve before the loop next waits. Call it after any change. */
 void connection_touch(struct connection *connection);
@@ -79,6 +84,15 @@ void connection_set_alarm(struct connection *connection, uint64_t when_ms);
 
 /* Reads no more. Once the requests in flight are answered, gives the reason and closes. */
 void connection_dismiss(struct connection *connection, const fw_error *reason);
+
+/* The same without waiting: the requests fail, and what the socket has no room for is lost. */
+void connection_expel(struct connection *connection, const fw_error *reason);
+
+/* Reads no more, and fails a request whose chunks were due. */
+void connection_end_input(struct connection *connection, const fw_error *reason);
+
+/* At once, with no word. */
+void connection_close(struct connection *connection);
 
 /* Once stopping, a slow peer has a limited time, which starts anew as each request commits. */
 void connection_renew_patience(struct connection *connection);

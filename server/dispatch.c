@@ -33,7 +33,7 @@ static fw_status admit(struct connection *connection, uint32_t id, size_t messag
 static fw_status start_request(struct connection *connection, const struct message *message,
                                struct span bytes, fw_error *error)
 {
-    if (!connection->account && !span_is(message->method, "hello"))
+    if (!connection->member.account && !span_is(message->method, "hello"))
         return error_set(error, FW_UNAUTHENTICATED, HELLO_FIRST);
     struct request_head head;
     framer_peek_request(bytes, &head);
@@ -43,17 +43,45 @@ static fw_status start_request(struct connection *connection, const struct messa
     return request_start(connection, &call, error);
 }
 
-static fw_status cancel(struct connection *connection, const msgpack_object *arguments,
-                        fw_error *error)
+static fw_status read_cancel(const msgpack_object *arguments, uint32_t *id, fw_error *error)
 {
     static const struct field field = {.name = "id", .type = VALUE_UINT32, .required = true};
-    const msgpack_object *id;
-    TRY(fields_read(arguments, &field, 1, &id, error));
-    struct request *request = request_find(connection, (uint32_t)id->via.u64);
-    if (request && !request_has_committed(request)) {
-        error_format(error, FW_CANCELLED, "the client cancelled request %u", request->id);
-        request_fail(request, error);
-    }
+    const msgpack_object *value;
+    TRY(fields_read(arguments, &field, 1, &value, error));
+    *id = (uint32_t)value->via.u64;
+    return FW_OK;
+}
+
+bool dispatch_peek_cancel(struct span bytes, uint32_t *id)
+{
+    struct message message;
+    fw_error ignored;
+    if (framer_peek_request(bytes, &(struct request_head){0}) ||
+        message_decode(&message, bytes, &ignored) != FW_OK)
+        return false;
+    const bool is_cancel = message.kind == MESSAGE_NOTIFICATION &&
+                           span_is(message.method, "cancel") &&
+                           read_cancel(message.body, id, &ignored) == FW_OK;
+    message_free(&message);
+    return is_cancel;
+}
+
+void dispatch_cancel(struct connection *connection, uint32_t id)
+{
+    struct request *request = request_find(connection, id);
+    if (!request || request_has_committed(request))
+        return;
+    fw_error error;
+    error_format(&error, FW_CANCELLED, "the client cancelled request %u", id);
+    request_fail(request, &error);
+}
+
+static fw_status take_cancel(struct connection *connection, const msgpack_object *arguments,
+                             fw_error *error)
+{
+    uint32_t id;
+    TRY(read_cancel(arguments, &id, error));
+    dispatch_cancel(connection, id);
     return FW_OK;
 }
 
@@ -79,7 +107,7 @@ static void take_notification(struct connection *connection, const struct messag
     if (span_is(message->method, "chunk"))
         status = take_chunk(connection, message->body, &error);
     else if (span_is(message->method, "cancel"))
-        status = cancel(connection, message->body, &error);
+        status = take_cancel(connection, message->body, &error);
     else
         status = error_set(&error, FW_INVALID_ARGUMENT, "unknown notification %s",
                            quote(message->method).text);
@@ -89,7 +117,7 @@ static void take_notification(struct connection *connection, const struct messag
 
 static void note_request(struct connection *connection, uint32_t id)
 {
-    counter_add(&connection->worker->counters.requests, 1);
+    counter_add(&connection->counters->requests, 1);
     if (!connection->receiving)
         return;
     fw_error error;
@@ -109,6 +137,15 @@ static void refuse(struct connection *connection, struct span bytes, const fw_er
     }
     note_request(connection, head.id);
     request_refuse(connection, head.id, error);
+}
+
+void dispatch_refuse_arriving(struct connection *connection, const fw_error *error)
+{
+    const struct span bytes = inbox_refuse(&connection->inbox);
+    if (framer_peek_request(bytes, &(struct request_head){0}))
+        refuse(connection, bytes, error);
+    else if (connection->receiving)
+        request_fail(connection->receiving, error);
 }
 
 static void take_message(struct connection *connection, struct span bytes)
@@ -165,7 +202,7 @@ bool dispatch_next(struct connection *connection)
     struct span bytes;
     fw_error error;
     const enum inbox_event event = inbox_take(&connection->inbox, &bytes, &error);
-    if (event == INBOX_REFUSED && !connection->account) {
+    if (event == INBOX_REFUSED && !connection->member.account) {
         error.status = FW_UNAUTHENTICATED;
         error_prefix(&error, HELLO_FIRST ": ");
     }

@@ -1,9 +1,13 @@
 #include "server/download.h"
 
+#include "server/footprint.h"
 #include "server/job.h"
 
-/* Enough that the socket has one chunk to send while the next is fetched. */
-#define MAX_UNSENT_BYTES (2 * WIRE_CHUNK_BYTES)
+/* Enough that the socket has one to send while the next is fetched. */
+#define MAX_UNSENT_CHUNKS 2
+
+/* For an account that is short of host memory. */
+#define SMALL_CHUNK_BYTES (FOOTPRINT_ALLOWANCE_BYTES / 4)
 
 static size_t remaining_bytes(const struct request *request)
 {
@@ -43,9 +47,9 @@ void download_deliver(struct connection *connection)
     request_advance(request);
 }
 
-static fw_status fetch(struct request *request, fw_error *error)
+static fw_status fetch(struct request *request, size_t chunk_bytes, fw_error *error)
 {
-    const size_t size_bytes = MIN(remaining_bytes(request), WIRE_CHUNK_BYTES);
+    const size_t size_bytes = MIN(remaining_bytes(request), chunk_bytes);
     request->chunk_block = block_new(&request->connection->worker->pool, size_bytes, NULL);
     if (!request->chunk_block)
         return error_no_memory(error);
@@ -67,10 +71,12 @@ static fw_status fetch(struct request *request, fw_error *error)
 void download_fetch(struct connection *connection)
 {
     struct request *request = first_streaming(connection);
-    if (!request || request->chunk_block ||
-        outbox_size_bytes(&connection->outbox) >= MAX_UNSENT_BYTES)
+    if (!request || request->chunk_block)
         return;
+    const size_t chunk_bytes =
+        footprint_has_room(connection, WIRE_CHUNK_BYTES) ? WIRE_CHUNK_BYTES : SMALL_CHUNK_BYTES;
     fw_error error;
-    if (fetch(request, &error) != FW_OK)
+    if (outbox_size_bytes(&connection->outbox) < MAX_UNSENT_CHUNKS * chunk_bytes &&
+        fetch(request, chunk_bytes, &error) != FW_OK)
         request_fail(request, &error);
 }

@@ -13,8 +13,10 @@ static size_t pending_bytes(const struct inbox *inbox)
     return inbox->end - inbox->start;
 }
 
-static struct span pending(const struct inbox *inbox)
+struct span inbox_pending(const struct inbox *inbox)
 {
+    if (!inbox->block)
+        return (struct span){0};
     return (struct span){inbox->block->bytes + inbox->start, pending_bytes(inbox)};
 }
 
@@ -49,7 +51,7 @@ static bool make_room(struct inbox *inbox)
     if (!block)
         return false;
     if (inbox->block)
-        memcpy(block->bytes, pending(inbox).bytes, pending_bytes(inbox));
+        memcpy(block->bytes, inbox_pending(inbox).bytes, pending_bytes(inbox));
     replace_block(inbox, block, pending_bytes(inbox));
     return true;
 }
@@ -72,7 +74,7 @@ static fw_status skip(struct inbox *inbox, fw_error *error)
 {
     size_t dropped_bytes;
     bool ended;
-    TRY(framer_skip(&inbox->framer, pending(inbox), &dropped_bytes, &ended, error));
+    TRY(framer_skip(&inbox->framer, inbox_pending(inbox), &dropped_bytes, &ended, error));
     inbox->start += dropped_bytes;
     inbox->skipping = !ended;
     return FW_OK;
@@ -87,7 +89,7 @@ enum inbox_event inbox_take(struct inbox *inbox, struct span *message, fw_error 
     if (!inbox->block || inbox->skipping)
         return INBOX_EMPTY;
 
-    *message = pending(inbox);
+    *message = inbox_pending(inbox);
     size_t size_bytes;
     const fw_status status = framer_scan(&inbox->framer, *message, &size_bytes, error);
     if (status != FW_OK) {
@@ -101,13 +103,27 @@ enum inbox_event inbox_take(struct inbox *inbox, struct span *message, fw_error 
 
 struct span inbox_peek(const struct inbox *inbox)
 {
-    return inbox->block && !inbox->skipping ? pending(inbox) : (struct span){0};
+    return inbox->skipping ? (struct span){0} : inbox_pending(inbox);
 }
 
 void inbox_pass(struct inbox *inbox, size_t message_bytes)
 {
     inbox->start += message_bytes;
     framer_restart(&inbox->framer);
+}
+
+size_t inbox_lacking_bytes(const struct inbox *inbox)
+{
+    if (!inbox->block || inbox->skipping || inbox->framer.values == 0)
+        return 0;
+    const size_t least_bytes = MAX(inbox->framer.scanned_bytes, pending_bytes(inbox) + 1);
+    return least_bytes - MIN(least_bytes, inbox->block->size_bytes - inbox->start);
+}
+
+struct span inbox_refuse(struct inbox *inbox)
+{
+    inbox->skipping = true;
+    return inbox_pending(inbox);
 }
 
 uint64_t inbox_position(const struct inbox *inbox)

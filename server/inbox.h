@@ -38,6 +38,15 @@ enum inbox_event inbox_take(struct inbox *inbox, struct span *message, fw_error 
 struct span inbox_peek(const struct inbox *inbox);
 void inbox_pass(struct inbox *inbox, size_t message_bytes);
 
+/* All that has arrived and has not been taken. */
+struct span inbox_pending(const struct inbox *inbox);
+
+/* How much more memory the message that is arriving is known to need. */
+size_t inbox_lacking_bytes(const struct inbox *inbox);
+
+/* Has that message passed over, as after INBOX_REFUSED, and gives the part that has arrived. */
+struct span inbox_refuse(struct inbox *inbox);
+
 /* How much of the stream has been taken. */
 uint64_t inbox_position(const struct inbox *inbox);
 

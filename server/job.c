@@ -56,7 +56,8 @@ static struct lane *lane_of(const struct request *request)
 
 static struct completion completion_of(struct job *job)
 {
-    return (struct completion){on_done, job, job->request->connection->number};
+    return (struct completion){on_done, job, job->request->account->tenant,
+                               job->request->connection->number};
 }
 
 static fw_status await(struct job *job, struct task *task, fw_error *error)

@@ -48,15 +48,22 @@ static fw_status remove_stale(const struct sockaddr_un *name, fw_error *error)
     return FW_OK;
 }
 
-static fw_status bind_and_listen(struct listener *listener, fw_error *error)
+static fw_status bind_and_listen(struct listener *listener, const gid_t *group, fw_error *error)
 {
     const struct sockaddr_un *name = &listener->address.socket.local;
     TRY(remove_stale(name, error));
-    /* Linux gives the file the socket's mode, so there is no moment when others can connect. */
-    if (fchmod(listener->socket, S_IRUSR | S_IWUSR) != 0 ||
-        bind(listener->socket, (const struct sockaddr *)name, sizeof *name) != 0)
+    /* Linux gives the file the socket's mode, less the mask. Nobody can connect until it also has
+     * its group. */
+    if (fchmod(listener->socket, S_IRUSR | S_IWUSR | (group ? S_IRGRP | S_IWGRP : 0)) != 0)
+        return system_error("setting its mode", error);
+    const mode_t usual_mask = umask(0);
+    const int result = bind(listener->socket, (const struct sockaddr *)name, sizeof *name);
+    umask(usual_mask);
+    if (result != 0 || lstat(name->sun_path, &listener->file) != 0)
         return system_error("bind", error);
-    if (lstat(name->sun_path, &listener->file) != 0 || listen(listener->socket, SOMAXCONN) != 0)
+    if (group && lchown(name->sun_path, (uid_t)-1, *group) != 0)
+        return system_error("giving it to the group, which this user must be in", error);
+    if (listen(listener->socket, SOMAXCONN) != 0)
         return system_error("listen", error);
     return FW_OK;
 }
@@ -73,7 +80,7 @@ static fw_status lock(int directory, fw_error *error)
 }
 
 /* Without the lock, daemons that start together could each take the other's socket for stale. */
-static fw_status take_path(struct listener *listener, fw_error *error)
+static fw_status take_path(struct listener *listener, const gid_t *group, fw_error *error)
 {
     struct sockaddr_un name = listener->address.socket.local;
     const int directory = open(dirname(name.sun_path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -81,7 +88,7 @@ static fw_status take_path(struct listener *listener, fw_error *error)
         return system_error("opening its directory", error);
     fw_status status = lock(directory, error);
     if (status == FW_OK)
-        status = bind_and_listen(listener, error);
+        status = bind_and_listen(listener, group, error);
     close(directory);
     return status;
 }
@@ -99,14 +106,16 @@ static fw_status take_port(struct listener *listener, fw_error *error)
     return FW_OK;
 }
 
-fw_status listener_open(struct listener *listener, const struct address *address, fw_error *error)
+fw_status listener_open(struct listener *listener, const struct address *address,
+                        const gid_t *group, fw_error *error)
 {
     TRY(address_check_directory(address, true, error));
     *listener =
         (struct listener){.address = *address, .socket = new_socket(address->socket.any.sa_family)};
     if (listener->socket < 0)
         return system_error("socket", error);
-    if ((address_is_unix(address) ? take_path : take_port)(listener, error) == FW_OK)
+    if ((address_is_unix(address) ? take_path(listener, group, error)
+                                  : take_port(listener, error)) == FW_OK)
         return FW_OK;
     listener_close(listener);
     return error_prefix(error, "cannot listen on %s: ", quote(span_of(address->text)).text);

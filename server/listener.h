@@ -11,9 +11,11 @@ struct listener {
     struct stat file;
 };
 
-/* Only this user can connect to a Unix socket. One that is in use, or a file of another kind, is an
- * error; a stale socket is replaced. After a failure there is nothing to close. */
-fw_status listener_open(struct listener *listener, const struct address *address, fw_error *error);
+/* Only this user can connect to a Unix socket, and `group` unless that is NULL. One that is in use,
+ * or a file of another kind, is an error; a stale socket is replaced. After a failure there is
+ * nothing to close. */
+fw_status listener_open(struct listener *listener, const struct address *address,
+                        const gid_t *group, fw_error *error);
 
 /* Removes the file too, unless it has become someone else's. */
 void listener_close(struct listener *listener);

@@ -41,7 +41,8 @@ static int add_account(const struct settings *settings)
     occupy_standard_descriptors();
     struct token token;
     fw_error error;
-    if (accounts_add(settings->accounts_path, settings->new_account, &token, &error) != FW_OK)
+    if (account_file_add(settings->accounts_path, settings->new_account, settings->new_quotas,
+                         &token, &error) != FW_OK)
         return fail(&error);
     if (puts(token.text) >= 0 && fflush(stdout) == 0)
         return EXIT_SUCCESS;

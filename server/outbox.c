@@ -1,9 +1,5 @@
 #include "server/outbox.h"
 
-#include <errno.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include "common/descriptor.h"
 
 /* Up to here a copy costs less than a parcel. */
@@ -141,7 +137,7 @@ static void consume(struct outbox *outbox, size_t size_bytes)
     }
 }
 
-ssize_t outbox_send(struct outbox *outbox, int socket)
+ssize_t outbox_send(struct outbox *outbox, struct channel *channel)
 {
     if (outbox->open.size > 0)
         seal(outbox, NULL, (struct span){0});
@@ -150,14 +146,14 @@ ssize_t outbox_send(struct outbox *outbox, int socket)
 
     struct iovec pieces[MAX_PIECES];
     struct msghdr message = {.msg_iov = pieces, .msg_iovlen = gather(outbox, pieces)};
-    if (message.msg_iovlen == 0)
+    if (message.msg_iovlen == 0 && !tls_has_unsent(&channel->tls))
         return 0;
     struct descriptor_room room;
-    if (first_parcel(outbox)->descriptor >= 0)
+    if (outbox->descriptor_count > 0 && first_parcel(outbox)->descriptor >= 0)
         descriptor_enclose(&message, &room, first_parcel(outbox)->descriptor);
-    const ssize_t sent_bytes = sendmsg(socket, &message, MSG_NOSIGNAL);
-    if (sent_bytes < 0)
-        return errno == EAGAIN || errno == EINTR ? 0 : -1;
+    const ssize_t sent_bytes = channel_send(channel, &message);
+    if (sent_bytes <= 0)
+        return sent_bytes == 0 || channel_was_only_busy() ? 0 : -1;
     close_descriptor(outbox, first_parcel(outbox));
     consume(outbox, (size_t)sent_bytes);
     return sent_bytes;

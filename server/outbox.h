@@ -8,6 +8,7 @@
 #include "common/list.h"
 #include "common/span.h"
 #include "server/block.h"
+#include "server/channel.h"
 
 struct outbox {
     struct list parcels;
@@ -31,6 +32,6 @@ void outbox_attach_descriptor(struct outbox *outbox, int descriptor);
 
 size_t outbox_size_bytes(const struct outbox *outbox);
 
-/* Makes one write to a socket that does not block. Returns the bytes that it took, or -1 if the
+/* Makes one write. Returns the bytes that it took, or -1 if the
  * socket has failed or memory has run out. */
-ssize_t outbox_send(struct outbox *outbox, int socket);
+ssize_t outbox_send(struct outbox *outbox, struct channel *channel);

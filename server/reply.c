@@ -1,5 +1,7 @@
 #include "server/reply.h"
 
+#include "server/footprint.h"
+
 /* Past this, chunks win: they overlap the copy from the device with the socket. */
 #define LARGEST_PREFERRED_INLINE_BYTES WIRE_CHUNK_BYTES
 
@@ -30,7 +32,9 @@ static size_t unsent_bytes(const struct connection *connection)
 
 fw_status reply_check_packed(const struct request *request, size_t size_bytes, fw_error *error)
 {
-    return check_fit(size_bytes, unsent_bytes(request->connection) - size_bytes, "", error);
+    TRY(check_fit(size_bytes, unsent_bytes(request->connection) - size_bytes, "", error));
+    return size_bytes > FOOTPRINT_ALLOWANCE_BYTES ? footprint_check(request->connection, 0, error)
+                                                  : FW_OK;
 }
 
 static size_t padded_bytes(const struct wire_tensor *wire)
@@ -108,8 +112,10 @@ fw_status reply_reserve(struct request *request, fw_error *error)
     /* A client that takes chunks gets them well before the limit, and so is never refused. */
     const size_t soft_limit_bytes = WIRE_MAX_UNSENT_BYTES / 2;
     const size_t taken_bytes = unsent_bytes(connection);
-    const size_t inline_bytes =
+    size_t inline_bytes =
         choose_carriers(request, soft_limit_bytes - MIN(taken_bytes, soft_limit_bytes));
+    if (inline_bytes > LARGEST_IN_ARENA_BYTES && !footprint_has_room(connection, inline_bytes))
+        inline_bytes = choose_carriers(request, LARGEST_IN_ARENA_BYTES);
     for (size_t i = 0; i < request->output_count; i++) {
         if (request->outputs[i].region && place_in_region(request, i, error) != FW_OK)
             return error_prefix(error, "into[%zu]: ", i);
@@ -117,6 +123,8 @@ fw_status reply_reserve(struct request *request, fw_error *error)
     if (inline_bytes > 0)
         TRY(check_fit(inline_bytes + request->output_count * DESCRIPTION_BYTES, taken_bytes,
                       "; set 'chunked' to true to receive it in chunks", error));
+    if (inline_bytes > LARGEST_IN_ARENA_BYTES)
+        TRY(footprint_check(connection, inline_bytes, error));
     request->promised_bytes = inline_bytes;
     connection->promised_bytes += inline_bytes;
     return place_inline_outputs(request, inline_bytes, error);

@@ -146,7 +146,8 @@ void request_end(struct request *request)
 
 void request_refuse(struct connection *connection, uint32_t id, const fw_error *error)
 {
-    counter_add(&connection->worker->counters.requests_failed, 1);
+    counter_add(&connection->counters->requests_failed, 1);
+    counter_add(&connection->worker->failures[error->status], 1);
     message_pack_failure(&connection->outbox.open, id, error);
     connection_touch(connection);
 }
@@ -187,7 +188,8 @@ static fw_status claim_names(struct request *request, fw_error *error)
 {
     request->connection->receiving = NULL;
     request->arrival_ns = request->connection->read_ns;
-    request->transaction.shared_names = &request->connection->account->names;
+    request->transaction.shared_names = &request->account->names;
+    request->transaction.max_names = request->account->quotas[QUOTA_NAMES];
     TRY(residents_claim(request, error));
     hold(request, request->arena.size_bytes);
     return FW_OK;
@@ -325,6 +327,7 @@ fw_status request_start(struct connection *connection, const struct call *call, 
         return error_no_memory(error);
     *request = (struct request){
         .connection = connection,
+        .account = connection->member.account,
         .method = call->method,
         .id = call->id,
         .timeout_ms = REQUEST_DEFAULT_TIMEOUT_MS,

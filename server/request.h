@@ -57,6 +57,7 @@ enum request_stage {
 
 struct request {
     struct connection *connection;
+    struct account *account; /* It may outlast its connection's stay there. */
     const struct method *method;
     uint32_t id;
     enum request_stage stage;

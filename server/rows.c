@@ -121,14 +121,18 @@ static bool needs_clone(const struct request_output *output)
 static bool has_room_for_clones(const struct request *request)
 {
     const struct engine *engine = request->connection->worker->server->engine;
-    size_t total_bytes = engine_counters(engine).device_bytes_used;
+    const struct account *account = request->account;
+    size_t total_bytes = 0;
     for (size_t i = 0; i < request->output_count; i++) {
         const struct request_output *output = &request->outputs[i];
         if (needs_clone(output))
             total_bytes +=
                 ROUND_UP(tensor_type_bytes(tensor_type(table_of(output))), PLAN_BUFFER_ALIGNMENT);
     }
-    return total_bytes <= engine_info(engine)->max_device_bytes;
+    return tenant_counters(account->tenant).device_bytes_used + total_bytes <=
+               account->quotas[QUOTA_DEVICE] &&
+           engine_counters(engine).device_bytes_used + total_bytes <=
+               engine_info(engine)->max_device_bytes;
 }
 
 bool rows_have_waited(const struct request *request)

@@ -52,6 +52,19 @@ static bool grow(struct scope *scope)
     return true;
 }
 
+static void add_to_tally(const struct scope *scope, ptrdiff_t change)
+{
+    if (scope->tally)
+        *scope->tally += (size_t)change;
+}
+
+void scope_set_tally(struct scope *scope, atomic_size_t *tally)
+{
+    add_to_tally(scope, -(ptrdiff_t)scope->count);
+    scope->tally = tally;
+    add_to_tally(scope, (ptrdiff_t)scope->count);
+}
+
 static struct scope_entry *add(struct scope *scope, struct span name, uint64_t hash)
 {
     struct scope_entry *entry = malloc(sizeof *entry + name.size);
@@ -62,6 +75,7 @@ static struct scope_entry *add(struct scope *scope, struct span name, uint64_t h
     list_init(&entry->claims);
     add_to_bucket(entry);
     scope->count++;
+    add_to_tally(scope, 1);
     return entry;
 }
 
@@ -94,6 +108,7 @@ void scope_remove(struct scope_entry *entry)
         link = &(*link)->next_in_bucket;
     *link = entry->next_in_bucket;
     entry->scope->count--;
+    add_to_tally(entry->scope, -1);
     tensor_release(scope_exchange(entry, NULL));
     free(entry);
 }
@@ -105,5 +120,5 @@ void scope_clear(struct scope *scope)
         scope_remove(entry);
     }
     free(scope->buckets);
-    *scope = (struct scope){0};
+    *scope = (struct scope){.tally = scope->tally};
 }

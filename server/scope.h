@@ -1,6 +1,8 @@
 /* A hash table of resident names. A zeroed scope is empty and ready. The store's lock guards it. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "common/list.h"
 #include "engine/engine.h"
 
@@ -21,7 +23,11 @@ struct scope {
     size_t bucket_count;
     size_t count;
     uint64_t seed;
+    atomic_size_t *tally; /* Unless it is NULL, the entries count there too. */
 };
+
+/* Moves its count to another tally. */
+void scope_set_tally(struct scope *scope, atomic_size_t *tally);
 
 /* Finds the name's entry, or adds an empty one. NULL when there is no memory. */
 struct scope_entry *scope_enter(struct scope *scope, struct span name);

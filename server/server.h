@@ -18,11 +18,16 @@ struct server {
     struct engine *engine;
     struct store store;
     struct accounts accounts;
+    bool takes_tokens;
+    struct tenant *probe_tenant; /* NULL unless health is being watched. */
     char instance[33];
+    time_t start_time;
     struct worker *workers;
     size_t worker_count;
     atomic_size_t incoming_bytes; /* Device memory that requests in flight hold for uploads. */
 
+    atomic_uint reload_count;
+    atomic_bool has_reload_failed;
     _Atomic enum server_phase phase;
     atomic_size_t finished_workers;
     uv_async_t attention; /* Tells the main thread that a worker has finished or lost the device. */

@@ -65,6 +65,17 @@ static struct name_claim *find_write(const struct scope_entry *entry,
     return last->transaction == transaction && last->writes ? last : NULL;
 }
 
+/* Takes back an entry that has just been made, if it is one too many. */
+static fw_status check_quota(struct scope_entry *entry, size_t max_names, fw_error *error)
+{
+    const atomic_size_t *tally = entry->scope->tally;
+    if (entry->tensor || !list_is_empty(&entry->claims) || !tally || *tally <= max_names)
+        return FW_OK;
+    scope_remove(entry);
+    return error_set(error, FW_RESOURCE_EXHAUSTED, "the account is at its quota of %zu names",
+                     max_names);
+}
+
 static fw_status enqueue(struct transaction *transaction, struct name_claim *claim, fw_error *error)
 {
     const bool is_shared = claim->name.bytes[0] == '/';
@@ -72,6 +83,8 @@ static fw_status enqueue(struct transaction *transaction, struct name_claim *cla
         is_shared ? transaction->shared_names : transaction->private_names, claim->name);
     if (!entry)
         return error_no_memory(error);
+    if (claim->writes)
+        TRY(check_quota(entry, transaction->max_names, error));
 
     struct name_claim *earlier = find_write(entry, transaction);
     claim->first_edit = earlier ? earlier : claim;

@@ -52,6 +52,7 @@ struct transaction {
     struct store *store;
     struct scope *shared_names; /* Those that start with '/'. */
     struct scope *private_names;
+    size_t max_names; /* For the scopes' tally, when it would add one. */
     struct mailbox *mailbox;
     struct name_claim *claims; /* Reads first. */
     size_t claim_count;

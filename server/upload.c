@@ -16,25 +16,33 @@ void upload_expect(struct request *request)
     }
 }
 
+/* `others_bytes` is the part of `used_bytes` that uploads hold, and will give back. */
+static bool should_wait(const struct request *request, size_t max_bytes, size_t used_bytes,
+                        size_t others_bytes)
+{
+    const struct connection *connection = request->connection;
+    const size_t total_bytes = used_bytes + request->due_bytes;
+
+    /* Running ahead must not take the room that earlier requests need for their outputs. */
+    if (total_bytes <= max_bytes)
+        return total_bytes > max_bytes / 2 && connection->incoming_bytes > 0;
+    return connection->request_count > 1 || total_bytes <= max_bytes + others_bytes;
+}
+
+/* Where waiting cannot help, it begins, and the engine refuses it. */
 bool upload_can_begin(const struct request *request)
 {
     if (request->due_bytes == 0)
         return true;
-    const struct connection *connection = request->connection;
-    const struct server *server = connection->worker->server;
-    const size_t max_bytes = engine_info(server->engine)->max_device_bytes;
-    const size_t others_bytes = server->incoming_bytes;
-    const size_t total_bytes =
-        engine_counters(server->engine).device_bytes_used + request->due_bytes;
-
-    /* Running ahead must not take the room that earlier requests need for their outputs. */
-    if (total_bytes <= max_bytes)
-        return total_bytes <= max_bytes / 2 || connection->incoming_bytes == 0;
-
-    /* Where waiting cannot help, it begins, and the engine refuses it. */
-    const bool follows_others = connection->request_count > 1;
-    return request->due_bytes > max_bytes ||
-           !(follows_others || total_bytes <= max_bytes + others_bytes);
+    const struct account *account = request->account;
+    const struct server *server = request->connection->worker->server;
+    const size_t quota_bytes = account->quotas[QUOTA_DEVICE];
+    return request->due_bytes > quota_bytes ||
+           !(should_wait(request, quota_bytes, tenant_counters(account->tenant).device_bytes_used,
+                         account->incoming_bytes) ||
+             should_wait(request, engine_info(server->engine)->max_device_bytes,
+                         engine_counters(server->engine).device_bytes_used,
+                         server->incoming_bytes));
 }
 
 static int compare_with_input(const void *name, const void *input)
@@ -88,12 +96,13 @@ fw_status upload_begin(struct request *request, fw_error *error)
     for (size_t i = 0; i < request->input_count; i++) {
         struct request_input *input = &request->inputs[i];
         if (input->wire.carrier == CARRIER_CHUNKED &&
-            tensor_new(connection->worker->lane, &input->wire.type, &input->tensor, error) != FW_OK)
+            tensor_new(request->account->tenant, &input->wire.type, &input->tensor, error) != FW_OK)
             return error_prefix(error, "%s: ", quote(input->name).text);
     }
     if (request->due_bytes > 0) {
         request->incoming_bytes = request->due_bytes;
         connection->incoming_bytes += request->due_bytes;
+        request->account->incoming_bytes += request->due_bytes;
         connection->worker->server->incoming_bytes += request->due_bytes;
     }
     return request->chunk_block ? upload_kept_chunk(request, error) : FW_OK;
@@ -114,6 +123,7 @@ void upload_end(struct request *request)
     if (request->incoming_bytes == 0)
         return;
     request->connection->incoming_bytes -= request->incoming_bytes;
+    request->account->incoming_bytes -= request->incoming_bytes;
     request->connection->worker->server->incoming_bytes -= request->incoming_bytes;
 }
 

@@ -1,9 +1,7 @@
 #include "server/worker.h"
 
-#include <unistd.h>
-
-#include "server/connection.h"
-#include "server/log.h"
+#include "server/admission.h"
+#include "server/intake.h"
 #include "server/request.h"
 
 #define PATIENT_POLL_MS 1
@@ -19,18 +17,16 @@ static void wake(void *worker)
     worker_wake(worker);
 }
 
-void worker_adopt(struct worker *worker, int socket, bool is_unix)
+bool worker_adopt(struct worker *worker, const struct channel *channel)
 {
-    struct connection *connection = connection_new(worker, socket, is_unix);
-    if (!connection) {
-        log_line("refused a connection: out of host memory");
-        close(socket);
-        return;
-    }
+    struct connection *connection = connection_new(worker, channel);
+    if (!connection)
+        return false;
     pthread_mutex_lock(&worker->arrivals_lock);
     list_append(&worker->arrivals, &connection->link);
     pthread_mutex_unlock(&worker->arrivals_lock);
     worker_wake(worker);
+    return true;
 }
 
 static void open_arrivals(struct worker *worker)
@@ -50,9 +46,14 @@ static void on_wake(uv_async_t *handle)
     /* Read first: every connection was handed over before the phase changed. */
     const enum server_phase phase = worker->server->phase;
     open_arrivals(worker);
+    const unsigned reload_count = worker->server->reload_count;
+    if (worker->reload_count != reload_count)
+        admission_review(worker);
+    worker->reload_count = reload_count;
     if (worker->phase == phase)
         return;
     worker->phase = phase;
+    probe_stop(&worker->probe);
     for (struct list *link = worker->connections.next; link != &worker->connections;
          link = link->next)
         connection_wind_down(CONTAINER_OF(link, struct connection, link), phase);
@@ -84,7 +85,8 @@ static bool polls(struct worker *worker, enum lane_state state, bool was_idle)
 
 static void choose_wait(struct worker *worker, enum lane_state state, bool was_idle)
 {
-    if (worker->changed_tasks > 0 || worker->mailbox.has_mail || polls(worker, state, was_idle))
+    if (worker->changed_tasks > 0 || worker->mailbox.has_mail ||
+        !list_is_empty(&worker->deferred) || polls(worker, state, was_idle))
         uv_idle_start(&worker->spin, on_spin);
     else
         uv_idle_stop(&worker->spin);
@@ -109,8 +111,7 @@ static bool serve_touched(struct worker *worker)
 static bool looks_again(struct worker *worker)
 {
     worker->is_looking_again = !worker->is_looking_again && worker->changed_tasks > 0 &&
-                               worker->changed_tasks < FEW_TASKS &&
-                               worker->counters.connections > 1;
+                               worker->changed_tasks < FEW_TASKS && worker->connection_count > 1;
     return worker->is_looking_again;
 }
 
@@ -121,6 +122,7 @@ static void on_before_wait(uv_prepare_t *handle)
     struct worker *worker = handle->loop->data;
     struct server *server = worker->server;
 
+    intake_resume(worker);
     for (struct transaction *ready; (ready = mailbox_take(&worker->mailbox, &server->store));)
         request_advance(CONTAINER_OF(ready, struct request, transaction));
     lane_collect(worker->lane);
@@ -136,7 +138,7 @@ static void on_before_wait(uv_prepare_t *handle)
         uv_async_send(&server->attention);
 
     choose_wait(worker, state, was_idle);
-    if (worker->phase != SERVER_SERVING && worker->counters.connections == 0)
+    if (worker->phase != SERVER_SERVING && worker->connection_count == 0 && !worker->probe.task)
         uv_stop(&worker->loop);
 }
 
@@ -159,7 +161,10 @@ static void run(void *argument)
     if (status != FW_OK)
         return;
 
+    if (server->probe_tenant)
+        probe_start(&worker->probe, &worker->loop, worker->lane, server->probe_tenant);
     uv_run(&worker->loop, UV_RUN_DEFAULT);
+    lane_release_plan(worker->lane, worker->probe.plan);
     request_free_spares(worker);
     lane_close(worker->lane);
     server->finished_workers++;
@@ -211,6 +216,8 @@ fw_status worker_start(struct worker *worker, struct server *server, fw_error *e
     list_init(&worker->arrivals);
     list_init(&worker->connections);
     list_init(&worker->touched);
+    list_init(&worker->deferred);
+    list_init(&worker->strangers);
     list_init(&worker->spare_requests);
     mailbox_init(&worker->mailbox, wake, worker);
 

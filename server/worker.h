@@ -3,36 +3,22 @@
 
 #include "common/spinner.h"
 #include "server/block.h"
+#include "server/channel.h"
+#include "server/probe.h"
 #include "server/server.h"
 
-#define WORKER_COUNTER_TABLE(ROW) \
-    ROW(requests)                 \
-    ROW(requests_failed)          \
-    ROW(connections)              \
-    ROW(bytes_received)           \
-    ROW(bytes_sent)               \
-    ROW(evals)                    \
-    ROW(eval_queue_ns)            \
-    ROW(eval_compile_ns)          \
-    ROW(eval_run_ns)
-
-struct worker_counters {
-#define ROW(name) _Atomic uint64_t name;
-    WORKER_COUNTER_TABLE(ROW)
-#undef ROW
-};
-
-/* For those that only the worker's thread changes, which spares them a locked instruction. */
-static inline void counter_add(_Atomic uint64_t *counter, uint64_t more)
-{
-    const uint64_t before = atomic_load_explicit(counter, memory_order_relaxed);
-    atomic_store_explicit(counter, before + more, memory_order_relaxed);
-}
+#define WORKER_STATUSES (FW_INTERNAL + 1)
 
 struct worker {
     struct server *server;
     uv_thread_t thread;
-    struct worker_counters counters; /* Any thread may read these. */
+
+    /* Any thread may read these. */
+    atomic_size_t connection_count;
+    struct counters stranger_counters;
+    _Atomic uint64_t failures[WORKER_STATUSES];
+    _Atomic uint64_t latencies[LATENCY_BUCKETS];
+    struct probe probe;
 
     pthread_mutex_t arrivals_lock;
     struct list arrivals; /* From the main thread. */
@@ -54,13 +40,17 @@ struct worker {
     size_t spare_count;
 
     struct list connections;
-    struct list touched;     /* To be served before the loop next waits. */
+    struct list touched;   /* To be served before the loop next waits. */
+    struct list deferred;  /* To be read in the next turn, whatever their sockets say. */
+    struct list strangers; /* Oldest first. */
+    size_t stranger_count;
+    unsigned reload_count;   /* The server's, when the connections were last reviewed. */
     enum server_phase phase; /* The last that the connections were told of. */
 };
 
 /* These four are for the main thread. After a failed start there is nothing to join. */
 fw_status worker_start(struct worker *worker, struct server *server, fw_error *error);
-void worker_adopt(struct worker *worker, int socket, bool is_unix);
+bool worker_adopt(struct worker *worker, const struct channel *channel); /* False with no memory. */
 void worker_wake(struct worker *worker);
 
 /* A worker ends once the server has left SERVER_SERVING and its last connection is gone. */

@@ -48,7 +48,8 @@ static const struct option_row {
     [OPTION_NO_CHECK] = {"--no-check", NULL, NULL, FLAG, FIELD(no_check),
                          .help = "allow replies to differ from the first"},
     [OPTION_ADDRESS] = {"--address", NULL, "ADDRESS", TEXT, FIELD(address),
-                        .help = "unix:PATH or tcp://HOST:PORT (default: $FUSEWIRE_ADDRESS)"},
+                        .help =
+                            "unix:PATH, tcp:// or tls://HOST:PORT (default: $FUSEWIRE_ADDRESS)"},
     [OPTION_JSON] = {"--json", NULL, NULL, FLAG, FIELD(json),
                      .help = "print results and errors as JSON"},
     [OPTION_HELP] = {"--help", "-h", NULL, FLAG, FIELD(help), .help = "show this help"},

@@ -117,12 +117,13 @@ void fw_into_tensor(fw_request *request, const fw_tensor *tensor);
 
 /* Clients. */
 
-/* Connects to `address`, such as "unix:/run/fusewire.sock" or "tcp://127.0.0.1:7070". NULL stands
- * for $FUSEWIRE_ADDRESS or, without that, this user's default socket. On failure `*client` is NULL.
- */
+/* Connects to `address`, such as "unix:/run/fusewire.sock", "tcp://127.0.0.1:7070" or
+ * "tls://gpu.example.com:7070". NULL stands for $FUSEWIRE_ADDRESS or, without that, this user's
+ * default socket. Over TLS, the daemon's certificate must name the host, and be signed by one in
+ * $FUSEWIRE_CA_FILE or, without that, one that the system trusts. On failure `*client` is NULL. */
 fw_status fw_client_new(const char *address, fw_client **client, fw_error *error);
 
-/* The same with an account's token, which TCP needs. NULL stands for $FUSEWIRE_TOKEN, which
+/* The same with an account's token, which TCP and TLS need. NULL stands for $FUSEWIRE_TOKEN, which
  * fw_client_new uses. */
 fw_status fw_client_new_with_token(const char *address, const char *token, fw_client **client,
                                    fw_error *error);

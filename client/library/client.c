@@ -78,10 +78,16 @@ int fw_client_descriptor(const fw_client *client)
     return client->transport.socket;
 }
 
+static bool has_unsent(const fw_client *client)
+{
+    return !outgoing_is_empty(&client->outgoing) || tls_has_unsent(&client->transport.tls);
+}
+
 bool fw_client_wants_to_write(const fw_client *client)
 {
-    /* A response that landed during another call has had its event, and so needs a new one. */
-    return !outgoing_is_empty(&client->outgoing) || !list_is_empty(&client->flights.landed);
+    /* What has left the socket during another call has had its event, and so needs a new one. */
+    return has_unsent(client) || !list_is_empty(&client->flights.landed) ||
+           client->transport.tls.has_unread;
 }
 
 static fw_status check_connection(const fw_client *client, fw_error *error)
@@ -119,7 +125,7 @@ static fw_status read_last_words(fw_client *client, fw_error *error)
 static fw_status write_available(fw_client *client, bool *progressed, fw_error *error)
 {
     *progressed = false;
-    if (outgoing_is_empty(&client->outgoing))
+    if (!has_unsent(client))
         return FW_OK;
     struct iovec pieces[MAX_PIECES];
     const size_t count = outgoing_gather(&client->outgoing, pieces, MAX_PIECES);
@@ -128,7 +134,7 @@ static fw_status write_available(fw_client *client, bool *progressed, fw_error *
         return read_last_words(client, error);
     outgoing_consume(&client->outgoing, sent);
     flights_note_sent(&client->flights, client->outgoing.sent_bytes);
-    *progressed = sent > 0;
+    *progressed = sent > 0 || !has_unsent(client);
     return FW_OK;
 }
 
@@ -160,8 +166,7 @@ static fw_status move_bytes(fw_client *client, uint64_t deadline_ns, fw_error *e
             return FW_OK;
 
         if (now_ns >= spin_end_ns || !spins(client, now_ns))
-            TRY(transport_wait(&client->transport, !outgoing_is_empty(&client->outgoing),
-                               deadline_ns, error));
+            TRY(transport_wait(&client->transport, has_unsent(client), deadline_ns, error));
     }
 }
 
@@ -219,7 +224,7 @@ fw_status fw_send(fw_client *client, const fw_request *request, uint64_t tag, fw
     TRY(await_free_id(client, error));
     TRY(fw_submit(client, request, tag, error));
     TRY(fw_flush(client, error));
-    while (!outgoing_is_empty(&client->outgoing))
+    while (has_unsent(client))
         TRY(exchange(client, TRANSPORT_NO_DEADLINE, error));
     return FW_OK;
 }

@@ -6,23 +6,27 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/library/handshake.h"
 #include "common/clock.h"
 #include "common/descriptor.h"
 
 static fw_status no_daemon(const struct address *address, fw_error *error)
 {
     const struct quoted quoted = quote(span_of(address->text));
-    return error_set(
-        error, FW_UNAVAILABLE, "no daemon is listening on %s; start one with: fusewired%s%s%s",
-        quoted.text, address->is_default ? "" : " --listen ",
-        address->is_default ? "" : quoted.text, address_is_unix(address) ? "" : " --accounts FILE");
+    return error_set(error, FW_UNAVAILABLE,
+                     "no daemon is listening on %s; start one with: fusewired%s%s%s", quoted.text,
+                     address->is_default ? "" : " --listen ",
+                     address->is_default ? "" : quoted.text,
+                     address_is_unix(address) ? ""
+                     : address->is_tls        ? " --accounts FILE --tls-cert FILE --tls-key FILE"
+                                              : " --accounts FILE");
 }
 
 static fw_status socket_failure(const struct transport *transport, const char *action,
                                 fw_error *error)
 {
     const fw_status status = errno == EACCES ? FW_PERMISSION_DENIED : FW_UNAVAILABLE;
-    const char *cause = strerror(errno);
+    const char *cause = transport->tls.failure ? transport->tls.failure : strerror(errno);
     return error_set(error, status, "cannot %s the daemon at %s: %s", action,
                      quote(span_of(transport->address.text)).text, cause);
 }
@@ -53,7 +57,7 @@ fw_status transport_connect(struct transport *transport, const char *address, fw
         return socket_failure(transport, "connect to", error);
     address_tune_socket(peer, transport->socket);
     if (TEMP_FAILURE_RETRY(connect(transport->socket, &peer->socket.any, peer->socket_bytes)) == 0)
-        return FW_OK;
+        return peer->is_tls ? handshake_make(transport, error) : FW_OK;
     if (errno == ENOENT || errno == ECONNREFUSED)
         return no_daemon(peer, error);
     return socket_failure(transport, "connect to", error);
@@ -62,6 +66,7 @@ fw_status transport_connect(struct transport *transport, const char *address, fw
 void transport_close(struct transport *transport)
 {
     transport_drop_descriptor(transport);
+    tls_close(&transport->tls);
     if (transport->socket >= 0)
         close(transport->socket);
 }
@@ -87,27 +92,36 @@ fw_status transport_send(struct transport *transport, struct iovec *pieces, size
         return FW_OK;
 
     const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
-    const ssize_t size = sendmsg(transport->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t size = transport->tls.session
+                             ? tls_send(&transport->tls, pieces, count)
+                             : sendmsg(transport->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     *sent = (size_t)MAX(size, 0);
     size_t offered = 0;
     for (size_t i = 0; i < count; i++)
         offered += pieces[i].iov_len;
-    transport->is_full = *sent < offered;
+    transport->is_full = transport->tls.session ? tls_has_unsent(&transport->tls) : *sent < offered;
     return size >= 0 || errno == EAGAIN ? FW_OK : socket_failure(transport, "send to", error);
 }
 
-fw_status transport_receive(struct transport *transport, struct iovec *pieces, size_t count,
-                            size_t *received, fw_error *error)
+static ssize_t receive_plain(struct transport *transport, struct iovec *pieces, size_t count)
 {
     struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
     struct descriptor_room room;
     descriptor_expect(&message, &room);
     const ssize_t size = recvmsg(transport->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    *received = (size_t)MAX(size, 0);
     if (size > 0 && descriptor_received(&message) >= 0) {
         transport_drop_descriptor(transport);
         transport->received_descriptor = descriptor_received(&message);
     }
+    return size;
+}
+
+fw_status transport_receive(struct transport *transport, struct iovec *pieces, size_t count,
+                            size_t *received, fw_error *error)
+{
+    const ssize_t size = transport->tls.session ? tls_receive(&transport->tls, pieces, count)
+                                                : receive_plain(transport, pieces, count);
+    *received = (size_t)MAX(size, 0);
     if (size == 0 || (size < 0 && errno == ECONNRESET))
         return error_set(error, FW_UNAVAILABLE, "the daemon at %s closed the connection",
                          quote(span_of(transport->address.text)).text);

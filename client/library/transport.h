@@ -5,11 +5,13 @@
 #include <sys/uio.h>
 
 #include "common/address.h"
+#include "common/tls.h"
 
 #define TRANSPORT_NO_DEADLINE UINT64_MAX
 
 struct transport {
     int socket;
+    struct tls tls;          /* Zeroed unless the address asks for it. */
     bool is_full;            /* The last send left some bytes over. */
     int received_descriptor; /* The last that the daemon passed, or -1. */
     struct address address;
@@ -24,7 +26,8 @@ void transport_shut_down(struct transport *transport);
 
 void transport_drop_descriptor(struct transport *transport);
 
-/* Sends what the socket has room for, which may be nothing. */
+/* Takes what there is room for, which may be nothing. While `tls` has bytes unsent, it must be
+ * called again, if only with no pieces. */
 fw_status transport_send(struct transport *transport, struct iovec *pieces, size_t count,
                          size_t *sent, fw_error *error);
 

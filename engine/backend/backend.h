@@ -58,6 +58,10 @@ struct backend_functions {
                           void **memory, fw_error *error);
     void (*free)(struct backend *backend, void *memory);
 
+    /* Gives freed memory back to the system, while it holds more than `kept_bytes` in all. It may
+     * wait, and may be NULL. */
+    void (*trim)(struct backend *backend, size_t kept_bytes);
+
     /* Aligned host memory that copies and kernels reach at the same address. Both may wait. */
     fw_status (*pin)(struct backend *backend, size_t size_bytes, void **memory, fw_error *error);
     void (*unpin)(struct backend *backend, void *memory);

@@ -74,6 +74,19 @@ static fw_status clear_ledgers(const struct batch *batch, size_t index,
     return functions->zero(stream, start, (size_t)(end - start), error);
 }
 
+static void count_launch(const struct batch *batch, struct engine *engine)
+{
+    engine->kernels_launched++;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct tenant *tenant = batch->tasks[i]->completion.tenant;
+        size_t first = 0;
+        while (batch->tasks[first]->completion.tenant != tenant)
+            first++;
+        if (first == i)
+            tenant->kernels_launched++;
+    }
+}
+
 fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_mark,
                        struct engine *engine, struct stream *stream, fw_error *error)
 {
@@ -96,6 +109,6 @@ fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_ma
     }
     TRY(clear_ledgers(batch, index, functions, stream, error));
     TRY(functions->launch(stream, &launch, error));
-    engine->kernels_launched++;
+    count_launch(batch, engine);
     return FW_OK;
 }

@@ -1,10 +1,14 @@
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "engine/backend/cpu/host.h"
 #include "engine/runtime/runtime.h"
 
 #define MAX_DISK_BYTES GIB
+
+/* Less is not worth getting from the system again. */
+#define LEAST_TRIMMED_BYTES (32 * MIB)
 
 static const struct cache_limits plan_limits = {.entries = 4096, .bytes = 256 * MIB};
 static const struct cache_limits kernel_limits = {.entries = 4096, .bytes = 256 * MIB};
@@ -79,17 +83,21 @@ fw_status engine_open_on(struct backend *backend, const struct engine_options *o
     }
     const size_t max_bytes =
         options->max_device_bytes > 0 ? options->max_device_bytes : backend->default_max_bytes;
+    const size_t host_bytes = 2 * host_default_max_bytes();
     opened->backend = backend;
     opened->info = (struct engine_info){
         .device_kind = backend->kind,
         .device_name = backend->name,
         .max_device_bytes = max_bytes,
-        .max_shared_bytes = options->max_shared_bytes > 0 ? options->max_shared_bytes
-                                                          : host_default_max_bytes() / 2,
+        .max_shared_bytes =
+            options->max_shared_bytes > 0 ? options->max_shared_bytes : host_bytes / 4,
+        .host_bytes = host_bytes,
     };
     budget_init(&opened->budget, max_bytes);
+    pthread_mutex_init(&opened->tenants_lock, NULL);
+    list_init(&opened->tenants);
 
-    fw_status status = workers_start(&opened->pinner, 1, error);
+    fw_status status = workers_start(&opened->steward, 1, error);
     if (status == FW_OK)
         status = open_caches(opened, options->cache_dir, error);
     if (status == FW_OK)
@@ -114,7 +122,7 @@ fw_status engine_open(const struct engine_options *options, struct engine **engi
 
 void engine_close(struct engine *engine)
 {
-    workers_stop(&engine->pinner);
+    workers_stop(&engine->steward);
     if (engine->has_plans)
         plan_cache_close(&engine->plans);
     if (engine->has_kernels)
@@ -122,6 +130,8 @@ void engine_close(struct engine *engine)
     if (engine->has_disk)
         disk_cache_close(&engine->disk);
     engine->backend->functions->close(engine->backend);
+    while (!list_is_empty(&engine->tenants))
+        free(LIST_SHIFT_ITEM(&engine->tenants, struct tenant, link));
     free(engine);
 }
 
@@ -137,7 +147,7 @@ struct engine_counters engine_counters(const struct engine *engine)
         .kernels_compiled = engine->kernels.compiled,
         .kernels_read_from_disk = engine->kernels.read_from_disk,
         .kernels_launched = engine->kernels_launched,
-        .device_bytes_used = engine->budget.used_bytes,
+        .device_bytes_used = engine->budget.balance.used_bytes,
         .shared_bytes_used = engine->shared_bytes_used,
     };
 }
@@ -169,4 +179,26 @@ fw_status engine_pin(struct engine *engine, size_t size_bytes, void **memory, fw
 void engine_unpin(struct engine *engine, void *memory)
 {
     engine->backend->functions->unpin(engine->backend, memory);
+}
+
+static void trim(struct job *job)
+{
+    struct engine *engine = CONTAINER_OF(job, struct engine, trim.job);
+    if (engine->backend->functions->trim)
+        engine->backend->functions->trim(engine->backend, engine->trim.held_bytes);
+    malloc_trim(0);
+    engine->trim.is_busy = false;
+}
+
+void engine_trim(struct engine *engine)
+{
+    if (engine->trim.is_busy)
+        return;
+    const size_t needed_bytes = budget_restart_peak(&engine->budget);
+    engine->trim.held_bytes = MAX(engine->trim.held_bytes, needed_bytes);
+    if (engine->trim.held_bytes - needed_bytes < LEAST_TRIMMED_BYTES)
+        return;
+    engine->trim.held_bytes = needed_bytes;
+    engine->trim.is_busy = true;
+    workers_submit(&engine->steward, &engine->trim.job, trim);
 }

@@ -89,6 +89,11 @@ static void task_recycle(struct task *task)
     }
 }
 
+static struct budget_share *share_of(const struct task *task)
+{
+    return &task->completion.tenant->share;
+}
+
 static void finish(struct task *task)
 {
     task->stage = TASK_FINISHED;
@@ -146,6 +151,8 @@ struct task *lane_plan(struct lane *lane, const struct program *program, const s
     task->stage = TASK_PLANNING;
     task->plan = plan;
     task->request.waiter.notify = on_plan;
+    task->request.account = &completion.tenant->cache;
+    task->request.client = completion.client;
 
     const enum cache_result result =
         plan_cache_get(&lane->engine->plans, program, signature, &task->request);
@@ -166,7 +173,7 @@ struct task *lane_share(struct lane *lane, size_t size_bytes, struct region **re
         return NULL;
     task->stage = TASK_SHARING;
     task->order = (struct region_order){
-        .engine = lane->engine,
+        .tenant = completion.tenant,
         .size_bytes = size_bytes,
         .region = region,
         .cancelled = &task->cancelled,
@@ -225,7 +232,7 @@ static struct task *submit(struct task *task)
     task->stage = TASK_CLAIMING;
     task->claim = (struct claim){.size_bytes = task->work.claim_bytes, .notify = on_claim};
     if (task->error.status != FW_OK || engine_check_alive(engine, &task->error) != FW_OK ||
-        budget_claim(&engine->budget, &task->claim, &task->error) != CLAIM_WAITING)
+        budget_claim(share_of(task), &task->claim, &task->error) != CLAIM_WAITING)
         proceed(task);
     return task;
 }
@@ -284,7 +291,7 @@ void task_cancel(struct task *task)
         plan_cache_cancel(&task->request);
         break;
     case TASK_CLAIMING:
-        budget_cancel(&task->lane->engine->budget, &task->claim);
+        budget_cancel(share_of(task), &task->claim);
         break;
     case TASK_QUEUED:
         queue_remove(task->queue, task);
@@ -331,13 +338,13 @@ static void complete(struct task *task)
     const size_t kept_bytes = succeeded ? task->work.kept_bytes : 0;
     const size_t freed_bytes = task->holds_claim ? task->claim.size_bytes - kept_bytes : 0;
     work_end(&task->work, engine->backend);
-    budget_release(&engine->budget, freed_bytes, freed_bytes);
+    budget_release(share_of(task), freed_bytes, freed_bytes);
 
     task->completion.done(task->completion.context, succeeded ? NULL : &task->error);
 
     /* Only now do outputs count as resident, for the completion may have released them or what they
      * replace. Sooner, and a waiting run could be refused for memory that was about to be free. */
-    budget_release(&engine->budget, 0, kept_bytes);
+    budget_release(share_of(task), 0, kept_bytes);
     task_recycle(task);
 }
 

@@ -118,7 +118,8 @@ static void place_batch(struct queue *queue, char *mapped)
         task->started_ns = now_ns;
         list_remove(&task->link);
         list_append(&queue->started, &task->link);
-        if (work_place(&task->work, queue->engine, queue->stream, &room, &task->error) == FW_OK)
+        if (work_place(&task->work, task->completion.tenant, queue->stream, &room, &task->error) ==
+            FW_OK)
             batch->tasks[batch->count++] = task;
     }
 }

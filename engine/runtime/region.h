@@ -1,14 +1,12 @@
 /* Host memory that is shared with a client and pinned for the device. Making it and giving it back
- * both take long, so the engine has a thread for them. */
+ * both take long, so the engine's steward does them, a piece for each tenant in turn. */
 #pragma once
 
 #include "engine/runtime/runtime.h"
 
-/* The caller sets all but `job`. `notify` is called once, from any thread, with NULL if `*region`
- * has been filled. */
+/* `notify` is called once, from any thread, with NULL if `*region` has been filled. */
 struct region_order {
-    struct job job;
-    struct engine *engine;
+    struct tenant *tenant;
     size_t size_bytes;
     struct region **region;
     const atomic_bool *cancelled;

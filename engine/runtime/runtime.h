@@ -1,4 +1,4 @@
-/* The engine and its tensors, as the rest of the runtime sees them. */
+/* The engine, its tenants and their tensors, as the rest of the runtime sees them. */
 #pragma once
 
 #include "engine/cache/plans.h"
@@ -19,18 +19,43 @@ struct engine {
     struct kernel_cache kernels;
     struct plan_cache plans;
 
-    struct workers pinner;
-    atomic_size_t shared_bytes_used; /* Only the pinner changes it. */
+    pthread_mutex_t tenants_lock; /* For the list, and for each one's chores. */
+    struct list tenants;
+
+    struct workers steward;          /* One thread, for the slow work on memory. */
+    atomic_size_t shared_bytes_used; /* Only the steward changes it. */
+    struct {
+        struct job job;
+        atomic_bool is_busy;
+        size_t held_bytes; /* The most that was used since memory was last given back. */
+    } trim;
 
     atomic_bool lost;
     char apart[64]; /* Every lane reads `lost` all the time, so it shares no line with the count. */
     _Atomic uint64_t kernels_launched;
 };
 
+struct tenant {
+    struct engine *engine;
+    struct list link;
+    struct budget_share share;
+    struct cache_account cache;
+
+    atomic_size_t max_shared_bytes;
+    atomic_size_t max_regions;
+    atomic_size_t shared_bytes_used; /* Only the steward changes these two. */
+    size_t region_count;
+    struct list chores; /* Regions to make or to destroy, in order. */
+    struct job turn;
+    bool awaits_turn;
+
+    _Atomic uint64_t kernels_launched;
+};
+
 struct tensor {
     atomic_size_t references;
     atomic_int names;
-    struct engine *engine;
+    struct tenant *tenant;
     struct tensor_type type;
     void *memory; /* NULL if it is empty. */
 };
@@ -51,6 +76,6 @@ static inline size_t padded_size(size_t size_bytes)
 }
 
 /* A tensor whose memory the caller accounts for. `stream` is as for the back end's `allocate`. */
-fw_status tensor_create(struct engine *engine, struct stream *stream,
+fw_status tensor_create(struct tenant *tenant, struct stream *stream,
                         const struct tensor_type *type, struct tensor **tensor, fw_error *error);
 void tensor_destroy(struct tensor *tensor);

@@ -235,30 +235,31 @@ static void place_in_room(struct work *work, size_t index, struct room *room)
     room->mirror += mapped_size(binding);
 }
 
-static fw_status place_clone(struct work *work, struct engine *engine, struct stream *stream,
+static fw_status place_clone(struct work *work, struct tenant *tenant, struct stream *stream,
                              fw_error *error)
 {
     struct tensor **copy = &work->bindings[work->input_count].kept;
-    TRY(tensor_create(engine, stream, &work->original->type, copy, error));
+    TRY(tensor_create(tenant, stream, &work->original->type, copy, error));
     work->addresses[0] = (*copy)->memory;
     return FW_OK;
 }
 
-fw_status work_place(struct work *work, struct engine *engine, struct stream *stream,
+fw_status work_place(struct work *work, struct tenant *tenant, struct stream *stream,
                      struct room *room, fw_error *error)
 {
     if (!work->plan)
-        return work->original ? place_clone(work, engine, stream, error) : FW_OK;
+        return work->original ? place_clone(work, tenant, stream, error) : FW_OK;
 
+    struct backend *backend = tenant->engine->backend;
     for (size_t i = 0; i < work->binding_count; i++) {
         struct binding *binding = &work->bindings[i];
         if (is_in_room(binding)) {
             place_in_room(work, i, room);
         } else if (binding->route == ROUTE_COPIED) {
-            TRY(allocate(engine->backend, stream, binding->size_bytes, &work->addresses[i], error));
+            TRY(allocate(backend, stream, binding->size_bytes, &work->addresses[i], error));
         } else if (binding->route == ROUTE_KEPT) {
             const struct tensor_type *type = &work->plan->outputs[i - work->input_count];
-            TRY(tensor_create(engine, stream, type, &binding->kept, error));
+            TRY(tensor_create(tenant, stream, type, &binding->kept, error));
             work->addresses[i] = binding->kept->memory;
         }
     }
@@ -269,7 +270,7 @@ fw_status work_place(struct work *work, struct engine *engine, struct stream *st
     room->workspace += work->room_workspace_bytes;
     if (work->plan->workspace_bytes <= work->room_workspace_bytes)
         return FW_OK;
-    TRY(allocate(engine->backend, stream, work->plan->workspace_bytes, &work->workspace, error));
+    TRY(allocate(backend, stream, work->plan->workspace_bytes, &work->workspace, error));
     work->owns_workspace = true;
     return FW_OK;
 }

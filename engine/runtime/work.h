@@ -76,7 +76,7 @@ fw_status work_describe_patches(struct work *work, const struct patch *patches, 
 
 /* Gives every buffer an address, and fills the mapped inputs. Even after a failure, work_end frees
  * what was allocated. */
-fw_status work_place(struct work *work, struct engine *engine, struct stream *stream,
+fw_status work_place(struct work *work, struct tenant *tenant, struct stream *stream,
                      struct room *room, fw_error *error);
 
 /* As step_bind, for work that has been placed. */

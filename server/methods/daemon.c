@@ -1,6 +1,7 @@
 /* hello, functions and stats: what the daemon is, what it can do, and what it has done. */
 #include "engine/language/catalog.h"
 #include "protocol/pack.h"
+#include "server/admission.h"
 #include "server/methods.h"
 
 struct figure {
@@ -29,22 +30,17 @@ static fw_status read_hello(struct request *request, const msgpack_object *argum
 {
     static const struct field field = {.name = "token", .type = VALUE_TEXT};
     struct connection *connection = request->connection;
-    const struct accounts *accounts = &connection->worker->server->accounts;
     const msgpack_object *token;
     TRY(fields_read(arguments, &field, 1, &token, error));
-    if (!token && !connection->account)
-        return error_set(error, FW_UNAUTHENTICATED, "over TCP, hello needs a token");
-    if (!token || accounts->count == 0)
-        return FW_OK;
-
-    struct account *account = accounts_find(accounts, value_span(token));
-    if (!account)
-        return error_set(error, FW_UNAUTHENTICATED, "the token belongs to no account");
-    connection_set_account(connection, account);
+    if (!token && !connection->member.account)
+        return error_set(error, FW_UNAUTHENTICATED, "over the network, hello needs a token");
+    if (token && connection->worker->server->takes_tokens)
+        TRY(admission_take_token(connection, value_span(token), error));
+    request->account = connection->member.account;
     return FW_OK;
 }
 
-static void pack_limits(struct buffer *out, const struct engine_info *info)
+static void pack_limits(struct buffer *out, const struct account *account)
 {
     const struct figure limits[] = {
         {"message_bytes", WIRE_MAX_MESSAGE_BYTES},
@@ -63,8 +59,12 @@ static void pack_limits(struct buffer *out, const struct engine_info *info)
         {"hello_ms", CONNECTION_HELLO_MS},
         {"stall_ms", CONNECTION_STALL_MS},
         {"deadline_ms", REQUEST_DEFAULT_TIMEOUT_MS},
-        {"device_bytes", info->max_device_bytes},
-        {"shared_bytes", info->max_shared_bytes},
+        {"device_bytes", account->quotas[QUOTA_DEVICE]},
+        {"shared_bytes", account->quotas[QUOTA_SHARED]},
+        {"host_bytes", account->quotas[QUOTA_HOST]},
+        {"account_connections", account->quotas[QUOTA_CONNECTIONS]},
+        {"account_regions", account->quotas[QUOTA_REGIONS]},
+        {"account_names", account->quotas[QUOTA_NAMES]},
     };
     pack_figures(out, limits, COUNT_OF(limits));
 }
@@ -84,7 +84,7 @@ static fw_status reply_hello(struct request *request, struct buffer *out, fw_err
     pack_entry(out, "kind", info->device_kind);
     pack_entry(out, "name", info->device_name);
     PACK_KEY(out, "limits");
-    pack_limits(out, info);
+    pack_limits(out, request->account);
     return FW_OK;
 }
 
@@ -119,18 +119,16 @@ static fw_status reply_functions(struct request *request, struct buffer *out, fw
 
 static fw_status reply_stats(struct request *request, struct buffer *out, fw_error *error)
 {
-    const struct server *server = request->connection->worker->server;
-    const struct engine_counters engine = engine_counters(server->engine);
-    struct worker_counters workers = {0};
+    const struct account *account = request->account;
+    const struct engine_counters engine = tenant_counters(account->tenant);
+    struct counters sums = {0};
     (void)error;
-    for (size_t i = 0; i < server->worker_count; i++) {
-#define ADD(name) workers.name += server->workers[i].counters.name;
-        WORKER_COUNTER_TABLE(ADD)
-    }
-#define WORKER_FIGURE(name) {#name, workers.name},
+    accounts_count_one(&request->connection->worker->server->accounts, account, &sums);
+#define SERVER_FIGURE(name) {#name, sums.name},
 #define ENGINE_FIGURE(name) {#name, engine.name},
-    const struct figure counters[] = {WORKER_COUNTER_TABLE(WORKER_FIGURE)
-                                          ENGINE_COUNTER_TABLE(ENGINE_FIGURE)};
+    const struct figure counters[] = {{"connections", account->connection_count},
+                                      COUNTER_TABLE(SERVER_FIGURE) ENGINE_COUNTER_TABLE(
+                                          ENGINE_FIGURE){"host_bytes_used", account->host_bytes}};
     pack_figures(out, counters, COUNT_OF(counters));
     return FW_OK;
 }

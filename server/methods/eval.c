@@ -233,9 +233,10 @@ static void pack_outputs(struct request *request, struct buffer *out)
 
 static void count_times(const struct request *request)
 {
-    struct worker_counters *counters = &request->connection->worker->counters;
+    struct counters *counters = request->connection->counters;
     const uint64_t total_ns = clock_now_ns() - request->arrival_ns;
     counter_add(&counters->evals, 1);
+    counter_add(&request->connection->worker->latencies[latency_bucket(total_ns)], 1);
     counter_add(&counters->eval_queue_ns, total_ns - request->compile_ns - request->device_ns);
     counter_add(&counters->eval_compile_ns, request->compile_ns);
     counter_add(&counters->eval_run_ns, request->device_ns);

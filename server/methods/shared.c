@@ -20,9 +20,10 @@ static fw_status read_alloc(struct request *request, const msgpack_object *argum
     TRY(read_number(arguments, "bytes", &request->alloc_bytes, error));
     if (request->alloc_bytes == 0)
         return error_set(error, FW_INVALID_ARGUMENT, "bytes must be at least 1, not 0");
-    if (!connection->is_unix)
-        return error_set(error, FW_INVALID_ARGUMENT,
-                         "shared memory needs a Unix socket, and this connection is over TCP");
+    if (!connection->channel.is_unix)
+        return error_set(
+            error, FW_INVALID_ARGUMENT,
+            "shared memory needs a Unix socket, and this connection is over the network");
     TRY(regions_reserve(&connection->regions, connection->outbox.descriptor_count, error));
     request->reserves_region = true;
     return FW_OK;

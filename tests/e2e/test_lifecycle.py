@@ -143,11 +143,6 @@ def test_requests_in_flight_are_limited_and_have_distinct_ids(client):
 
 
 @pytest.mark.backends("cpu")
-@pytest.mark.xfail(
-    raises=TimeoutError,
-    strict=True,
-    reason="a connection is not read while its upload waits for memory",
-)
 def test_waiting_for_memory_does_not_hold_up_the_cancel_that_would_end_it():
     x = np.ones(5 * MIB, np.uint8)
     with (

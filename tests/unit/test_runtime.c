@@ -75,7 +75,7 @@ static struct tensor *new_vector(size_t count)
     struct tensor *tensor = NULL;
     fw_error error;
     const struct tensor_type type = {FW_FLOAT32, {1, {(int64_t)count}}};
-    assert_int_equal(tensor_new(rig.lane, &type, &tensor, &error), FW_OK);
+    assert_int_equal(tensor_new(rig_tenant, &type, &tensor, &error), FW_OK);
     return tensor;
 }
 
@@ -242,7 +242,7 @@ static void memory_held_by_tensors_is_not_waited_for(void **state)
     struct tensor *second;
     fw_error error;
     assert_int_equal(run_once(LARGE), FW_RESOURCE_EXHAUSTED);
-    assert_int_equal(tensor_new(rig.lane, tensor_type(held), &second, &error),
+    assert_int_equal(tensor_new(rig_tenant, tensor_type(held), &second, &error),
                      FW_RESOURCE_EXHAUSTED);
     assert_non_null(strstr(error.message, "resident tensors hold 8000000"));
     tensor_release(held);

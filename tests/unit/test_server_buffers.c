@@ -127,9 +127,10 @@ static void the_outbox_keeps_order_through_partial_writes(void **state)
 
     int sockets[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets), 0);
+    struct channel channel = {.socket = sockets[0]};
     for (size_t offset = 0; offset < expected.size;) {
         char bytes[30011];
-        assert_true(outbox_send(&outbox, sockets[0]) >= 0);
+        assert_true(outbox_send(&outbox, &channel) >= 0);
         const ssize_t size = read(sockets[1], bytes, sizeof bytes);
         assert_true(size > 0);
         assert_memory_equal(bytes, expected.bytes + offset, (size_t)size);
@@ -139,7 +140,7 @@ static void the_outbox_keeps_order_through_partial_writes(void **state)
 
     close(sockets[1]);
     pack_nil(&outbox.open);
-    assert_int_equal(outbox_send(&outbox, sockets[0]), -1);
+    assert_int_equal(outbox_send(&outbox, &channel), -1);
     close(sockets[0]);
     outbox_clear(&outbox);
     buffer_free(&expected);

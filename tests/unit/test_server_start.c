@@ -71,7 +71,12 @@ static void bad_options_are_named(void **state)
         {"-xy", "'-x'"},
         {"stray", "'stray'"},
         {"--listen=/tmp/socket", "unix:PATH"},
-        {"--listen=tls://localhost:1", "not implemented"},
+        {"--listen=tls://localhost:1", "needs --accounts"},
+        {"--tls-key=key", "need --listen tls://"},
+        {"--socket-group=0", "needs --listen unix:PATH"},
+        {"--socket-group=no such", "'no such'"},
+        {"--metrics=9100", "HOST:PORT"},
+        {"--max-host-memory=0", "--max-host-memory takes"},
         {"--listen=tcp://127.0.0.1:1", "needs --accounts"},
         {"--listen=tcp://0.0.0.0:1", "loopback"},
         {"--listen=tcp://[::]:1", "loopback"},
@@ -124,19 +129,19 @@ static void only_a_stale_socket_is_replaced(void **state)
     assert_int_equal(address_parse(NULL, &address, &error), FW_OK);
     const char *path = address.socket.local.sun_path;
     const mode_t mask = umask(0);
-    assert_int_equal(listener_open(&first, &address, &error), FW_OK);
+    assert_int_equal(listener_open(&first, &address, NULL, &error), FW_OK);
     umask(mask);
     assert_int_equal(first.file.st_mode & ACCESSPERMS, 0600);
-    assert_int_equal(listener_open(&second, &address, &error), FW_UNAVAILABLE);
+    assert_int_equal(listener_open(&second, &address, NULL, &error), FW_UNAVAILABLE);
     assert_int_equal(access(path, F_OK), 0);
 
     close(first.socket);
-    assert_int_equal(listener_open(&second, &address, &error), FW_OK);
+    assert_int_equal(listener_open(&second, &address, NULL, &error), FW_OK);
 
     assert_int_equal(unlink(path), 0);
     assert_int_equal(mkfifo(path, 0600), 0);
     listener_close(&second);
-    assert_int_equal(listener_open(&first, &address, &error), FW_INVALID_ARGUMENT);
+    assert_int_equal(listener_open(&first, &address, NULL, &error), FW_INVALID_ARGUMENT);
     assert_int_equal(unlink(path), 0);
     assert_int_equal(rmdir(private_directory), 0);
 }

@@ -13,7 +13,7 @@
 #define ABSENT (-1)
 
 static struct engine *engine;
-static struct lane *lane;
+static struct tenant *tenant;
 static struct scope shared_names;
 static struct store store;
 static struct arena arena;
@@ -27,8 +27,7 @@ static struct client {
 
 static void count_wake(void *client)
 {
-    if (client)
-        ((struct client *)client)->wakes++;
+    ((struct client *)client)->wakes++;
 }
 
 static int set_up(void **state)
@@ -40,7 +39,7 @@ static int set_up(void **state)
         mailbox_init(&clients[i].mailbox, count_wake, &clients[i]);
     }
     return engine_open(&(struct engine_options){.device = "cpu"}, &engine, &error) != FW_OK ||
-           lane_open(engine, count_wake, NULL, &lane, &error) != FW_OK;
+           !(tenant = tenant_new(engine));
 }
 
 static int tear_down(void **state)
@@ -51,7 +50,6 @@ static int tear_down(void **state)
     scope_clear(&shared_names);
     arena_free(&arena);
     const bool leaked = engine_counters(engine).device_bytes_used > 0;
-    lane_close(lane);
     engine_close(engine);
     return leaked;
 }
@@ -102,7 +100,7 @@ static void commit(struct transaction *transaction, int64_t value)
     const struct tensor_type type = {FW_UINT8, {1, {value}}};
     for (size_t i = 0; i < transaction->claim_count && value != ABSENT; i++) {
         if (transaction->claims[i].writes)
-            assert_int_equal(tensor_new(lane, &type, &transaction->claims[i].tensor, &error),
+            assert_int_equal(tensor_new(tenant, &type, &transaction->claims[i].tensor, &error),
                              FW_OK);
     }
     transaction_commit(transaction);

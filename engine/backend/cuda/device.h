@@ -59,6 +59,7 @@ static inline cudaError_t cuda_make_launch(const struct cuda_launch *launch)
 fw_status cuda_allocate(struct backend *backend, struct stream *stream, size_t size_bytes,
                         void **memory, fw_error *error);
 void cuda_free(struct backend *backend, void *memory);
+void cuda_trim(struct backend *backend, size_t kept_bytes);
 fw_status cuda_pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error);
 void cuda_unpin(struct backend *backend, void *memory);
 fw_status cuda_pin_piece(struct backend *backend, void *start, size_t size_bytes, fw_error *error);

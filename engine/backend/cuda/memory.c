@@ -1,6 +1,14 @@
 /* Device memory from the pool, and pinned host memory. */
 #include "engine/backend/cuda/device.h"
 
+/* The pool gives up only frees that the host has seen end. */
+void cuda_trim(struct backend *backend, size_t kept_bytes)
+{
+    const struct cuda_device *device = cuda_enter(backend);
+    cudaStreamSynchronize(device->freeing);
+    cudaMemPoolTrimTo(device->pool, kept_bytes);
+}
+
 static cudaError_t allocate_from_pool(struct cuda_device *device, cudaStream_t handle,
                                       size_t size_bytes, void **memory)
 {
@@ -8,9 +16,7 @@ static cudaError_t allocate_from_pool(struct cuda_device *device, cudaStream_t h
     if (result != cudaErrorMemoryAllocation)
         return result;
 
-    /* The pool may hold enough, in pieces. It gives up only frees that the host has seen end. */
-    cudaStreamSynchronize(device->freeing);
-    cudaMemPoolTrimTo(device->pool, 0);
+    cuda_trim(&device->backend, 0); /* The pool may hold enough, in pieces. */
     return cudaMallocFromPoolAsync(memory, size_bytes, device->pool, handle);
 }
 

@@ -5,6 +5,8 @@
 #include "engine/runtime/runtime.h"
 #include "tests/unit/support/fake_gpu.h"
 
+struct tenant *rig_tenant;
+
 static void wake(void *rig)
 {
     sem_post(&((struct rig *)rig)->wakes);
@@ -37,6 +39,7 @@ void rig_open(struct rig *rig, bool on_fake_gpu, struct engine_options options)
     assert_int_equal(on_fake_gpu ? engine_open_on(fake_gpu_open(), &options, &engine, &error)
                                  : engine_open(&options, &engine, &error),
                      FW_OK);
+    rig_tenant = tenant_new(engine);
     rig_open_lane(rig, engine);
 }
 
@@ -61,7 +64,7 @@ static void record(void *context, const fw_error *error)
 struct completion rig_expect(struct outcome *outcome, uint32_t client)
 {
     *outcome = (struct outcome){0};
-    return (struct completion){.done = record, .context = outcome, .client = client};
+    return (struct completion){record, outcome, rig_tenant, client};
 }
 
 fw_status rig_await(struct rig *rig, const struct outcome *outcome)

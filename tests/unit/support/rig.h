@@ -32,6 +32,9 @@ void rig_open_lane(struct rig *rig, struct engine *engine);
 void rig_close_lane(struct rig *rig);
 void rig_close(struct rig *rig); /* Checks that no device memory is left in use. */
 
+/* The tenant that rig_open has made, which pays for what rig_expect starts. */
+extern struct tenant *rig_tenant;
+
 struct completion rig_expect(struct outcome *outcome, uint32_t client);
 
 /* Sleeps whenever the lane allows it, so a lost wake-up hangs. */
