@@ -39,6 +39,9 @@ static void *take(struct arena *arena, size_t count, size_t item_bytes)
     size_t size_bytes;
     if (__builtin_mul_overflow(count, item_bytes, &size_bytes) || size_bytes > SIZE_MAX / 2)
         return NULL;
+    static max_align_t nothing;
+    if (size_bytes == 0)
+        return &nothing;
     const size_t padded_bytes = ROUND_UP(size_bytes, alignof(max_align_t));
 
     struct arena_block *block = arena->newest;

@@ -245,10 +245,9 @@ void plan_cache_close(struct plan_cache *plans)
     cache_free(&plans->cache);
 }
 
-enum cache_result plan_cache_get(struct plan_cache *plans, const struct program *program,
-                                 struct span signature, struct plan_request *request)
+enum cache_result plan_cache_get(struct plan_cache *plans, struct span signature,
+                                 struct plan_request *request)
 {
-    (void)program;
     const enum cache_result result = cache_acquire(&plans->cache, signature, &request->waiter);
     if (result == CACHE_HIT || result == CACHE_NO_MEMORY)
         return result;

@@ -31,8 +31,8 @@ void plan_cache_close(struct plan_cache *plans);
 
 /* As cache_acquire, but a miss is built here. The request must stay valid until it has been
  * notified and this has returned. */
-enum cache_result plan_cache_get(struct plan_cache *plans, const struct program *program,
-                                 struct span signature, struct plan_request *request);
+enum cache_result plan_cache_get(struct plan_cache *plans, struct span signature,
+                                 struct plan_request *request);
 
 /* Notifies a waiting request with FW_CANCELLED, unless its build has just ended. The build goes on
  * only if others wait for it. Call it at most once. */

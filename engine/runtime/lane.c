@@ -155,7 +155,7 @@ struct task *lane_plan(struct lane *lane, const struct program *program, const s
     task->request.client = completion.client;
 
     const enum cache_result result =
-        plan_cache_get(&lane->engine->plans, program, signature, &task->request);
+        plan_cache_get(&lane->engine->plans, signature, &task->request);
     if (result == CACHE_NO_MEMORY) {
         task_recycle(task);
         return NULL;

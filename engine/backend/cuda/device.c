@@ -122,6 +122,7 @@ static const struct backend_functions functions = {
     .close = close_device,
     .allocate = cuda_allocate,
     .free = cuda_free,
+    .trim = cuda_trim,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
     .pin_piece = cuda_pin_piece,
