@@ -41,8 +41,7 @@ static void ask(struct asker *asker, int account, uint32_t client, int first, in
     const struct program *program = sample_program(&sample, text.bytes, 1000, n);
     *asker = (struct asker){
         .request = {.waiter.notify = record, .account = &accounts[account], .client = client}};
-    if (plan_cache_get(&plans, program, signature_write(&signature, program), &asker->request) ==
-        CACHE_HIT)
+    if (plan_cache_get(&plans, signature_write(&signature, program), &asker->request) == CACHE_HIT)
         record(&asker->request.waiter, NULL);
     buffer_free(&signature);
     buffer_free(&text);
