@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tests.bench.serving.job import Settings
 from tests.bench.serving.scenarios import SMALL, Scenarios
-from tests.bench.sharing.work import SHORT_COMPILES, Menu, Work, greedy, wait_until_free
+from tests.bench.sharing.work import Menu, Work, greedy, wait_until_free
 from tests.support.accounts import Entrance
 from tests.support.daemon import Daemon
 from tests.support.rpc import Fields
@@ -27,7 +27,7 @@ def latencies(daemon: Daemon, backend: str, other: Entrance, menu: Menu) -> Iter
         "One huge pairwise kernel": menu.long_pairwise,
         "A huge reduction": menu.long_reduction,
         "A deep pipeline": menu.pipeline,
-        "New compiles": SHORT_COMPILES,
+        "New compiles": menu.short_compiles,
     }
     with other.connect() as watcher:
         for name, work in neighbours.items():
@@ -37,7 +37,7 @@ def latencies(daemon: Daemon, backend: str, other: Entrance, menu: Menu) -> Iter
 
 
 def shares(first: Entrance, second: Entrance, menu: Menu) -> Iterator[Fields]:
-    medium = replace(menu.pipeline, depth=8)
+    medium, compiles = replace(menu.pipeline, depth=8), menu.short_compiles
 
     def contest(name: str, work: Work, rival: Entrance, rivals: int, depth: int) -> Fields:
         with (
@@ -57,4 +57,4 @@ def shares(first: Entrance, second: Entrance, menu: Menu) -> Iterator[Fields]:
     deep = f"two connections of an account, one with {CROWD} times the depth"
     yield contest(f"Device: {crowded}", medium, second, CROWD, medium.depth)
     yield contest(f"Device: {deep}", medium, first, 1, CROWD * medium.depth)
-    yield contest(f"Compiler: {crowded}", SHORT_COMPILES, second, CROWD, SHORT_COMPILES.depth)
+    yield contest(f"Compiler: {crowded}", compiles, second, CROWD, compiles.depth)

@@ -51,15 +51,16 @@ def transferring(visitor: Visitor) -> None:
 
 
 def sharing_memory(visitor: Visitor) -> None:
+    """Its last region goes with the connection."""
     with visitor.connect() as client:
+        region = client.alloc(1)
         for _ in visitor.rounds(MOST_ROUNDS):
             x = visitor.integers(visitor.random.choice(LENGTHS))
+            client.call("free", region=region.number)
             region = client.alloc(x.nbytes)
             require(region.bytes.any(), False, "whether a new region has bytes")
             client.eval("x * 3", {"x": region.holding(x)}, into=[region.place()])
             require(region.array(x.dtype, x.shape), x * 3, "the region")
-            if visitor.random.random() < 0.95:  # The rest go with the connection.
-                client.call("free", region=region.number)
 
 
 def writing_rows(visitor: Visitor) -> None:

@@ -79,9 +79,6 @@ class Work:
         return time.monotonic() - start_s
 
 
-SHORT_COMPILES = Work(new_chain, 8, depth=8, method="prepare")
-
-
 def wait_until_free(watcher: Client) -> None:
     wait_until(lambda: watcher.stats()["device_bytes_used"] == 0, "the device is free")
 
@@ -115,6 +112,10 @@ class Menu:
         """Much of a compile's time is fixed, so a short one says little of a long one."""
         first = Work(new_chain, 64, method="prepare")
         return self._grown(first, self.long_s / 2, 1 / 2, LONGEST_CHAIN)
+
+    @cached_property
+    def short_compiles(self) -> Work:
+        return replace(self.long_compile, size=math.ceil(self.long_compile.size / 16), depth=8)
 
     def _grown(self, work: Work, target_s: float, enough: float, most: int = 1 << 50) -> Work:
         """Times larger and larger work until it takes the share `enough` of the target, and
