@@ -41,17 +41,20 @@ def stain(victim, backend):
     """Every other tensor stays, so that what is reused lies beside it."""
     for size in SIZES[:4] if backend == "shim" else SIZES:  # The shim marks its memory itself.
         secret = np.full(size, MARKER, np.uint8)
-        region = victim.alloc(size + 32)
+        stride = size // 16 * 16 + 16
+        region = victim.alloc(5 * stride)
         region.bytes[:] = MARKER
         names = [f"/secret-{size}-{copy}" for copy in range(4)]
-        carried = [secret, Chunked(secret), region.holding(secret, 16), resident(names[0])]
+        carried = [secret, Chunked(secret), region.holding(secret), resident(names[0])]
         pending = []
-        for name, tensor in zip(names, carried, strict=True):
+        for copy, (name, tensor) in enumerate(zip(names, carried, strict=True), 1):
             pending += [
                 victim.send("put", name=name, tensor=tensor),
                 victim.send("get", name=name, chunked=tensor is secret),
                 victim.send("eval", expr="x", inputs={"x": tensor}),
-                victim.send("eval", expr="x", inputs={"x": tensor}, into=[region.place(16)]),
+                victim.send(
+                    "eval", expr="x", inputs={"x": tensor}, into=[region.place(copy * stride)]
+                ),
             ]
         pending += [victim.send("drop", name=name) for name in names[::2]]
         for request in pending:
