@@ -4,16 +4,19 @@ In a build with SANITIZE=1, a leak shows as the daemon's failure when it stops.
 """
 
 import itertools
+import os
 import re
+import signal
 import subprocess
+import urllib.request
 from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.support.daemon import BUILD, PATIENCE_S, DaemonError
+from tests.support.daemon import BUILD, PATIENCE_S, DaemonError, add_account, wait_until
 from tests.support.faults import FaultyDaemon, Fuse, nothing_left_behind
-from tests.support.rpc import Client, RpcError
-from tests.support.scenarios import SCENARIOS, Call, gives
+from tests.support.rpc import Chunked, Client, RpcError
+from tests.support.scenarios import LARGE, SCENARIOS, Call, evaluation, gives
 
 pytestmark = pytest.mark.backends("cpu")
 
@@ -46,6 +49,7 @@ PLANNED_INPUTS = {
     "wide": {"dtype": "float32", "shape": [8192, 8192]},
     "i": {"dtype": "int32", "shape": [1000]},
 }
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SUCCEEDED, UNANSWERED = "succeeded", "unanswered"
 
 
@@ -176,7 +180,8 @@ def warm_up(daemon, scenario):
 
 @pytest.mark.parametrize(("name", "fault", "device"), list(sweep_cases()))
 def test_a_fault_spoils_only_its_own_request(name, fault, device):
-    with FaultyDaemon(device) as daemon:
+    # Each loop has spares of its own, so with several the numbers would shift between turns.
+    with FaultyDaemon(device, "--loops=1") as daemon:
         warm_up(daemon, SCENARIOS[name])
         sweep = Sweep(daemon, fault)
         for turn in sweep:
@@ -218,6 +223,28 @@ def test_the_loss_of_the_device_at_any_call_ends_the_daemon(name):
         assert sweep.count > 1
 
 
+def test_a_fault_while_an_upload_waits_for_memory_loses_none_of_its_bytes():
+    """The daemon reads on meanwhile, to find the cancel."""
+    inputs = {"x": Chunked(LARGE, 200_000)}
+    endless = {"expr": "sum(x) + sum(sin(arange(2 ** 40)))", "inputs": inputs}
+    waiter = evaluation("sum(x)", inputs, LARGE.sum())
+    with FaultyDaemon("cpu", f"--max-device-memory={LARGE.nbytes * 3 // 2}") as daemon:
+        warm_up(daemon, lambda *_: [waiter])
+        sweep = Sweep(daemon, "allocation")
+        for _ in sweep:
+            with nothing_left_behind(daemon), daemon.connect() as client:
+                # The deadline is for when there is no memory to look for the cancel with.
+                holder = client.send("eval", **endless, deadline_ms=200)
+                client.call("hello")
+                outcome = UNANSWERED
+                with sweep.failing(), suppress(ConnectionError):
+                    request = client.send(waiter.method, **waiter.arguments)
+                    client.notify("cancel", id=holder)
+                    outcome = outcome_of(client, waiter, request)
+                sweep.assert_explains([outcome])
+        assert sweep.count > 1
+
+
 @pytest.mark.parametrize("expr", PLANNED)
 def test_a_fault_while_planning_never_gives_another_plan(expr):
     def prepare(turn):
@@ -233,12 +260,16 @@ def test_a_fault_while_planning_never_gives_another_plan(expr):
         assert sweep.count > 1
 
 
+def hello_with(token):
+    return [Call("hello", {"token": token}, gives(protocol=1))]
+
+
 @pytest.mark.parametrize("fault", ["allocation", "exhaustion"])
 @pytest.mark.parametrize("is_tcp", [False, True])
 def test_a_fault_while_accepting_turns_only_that_client_away(fault, is_tcp):
     with FaultyDaemon("cpu", with_tcp=True) as daemon:
         address = daemon.tcp_endpoint if is_tcp else daemon.socket_path
-        hello = [Call("hello", {"token": daemon.token}, gives(protocol=1))]
+        hello = hello_with(daemon.token)
         sweep = Sweep(daemon, fault)
         for _ in sweep:
             with nothing_left_behind(daemon):
@@ -250,10 +281,68 @@ def test_a_fault_while_accepting_turns_only_that_client_away(fault, is_tcp):
         assert sweep.count > 1
 
 
+def reload(daemon):
+    """Returns whether the daemon took the new accounts."""
+    logged = len(daemon.log())
+    os.kill(daemon.pid, signal.SIGHUP)
+    wait_until(lambda: "accounts" in daemon.log()[logged:], "the daemon has read its accounts")
+    return "reloaded" in daemon.log()[logged:]
+
+
+def is_admitted(daemon, token):
+    with Client(daemon.tcp_endpoint) as client:
+        return play(client, hello_with(token)) == [SUCCEEDED]
+
+
+def test_a_fault_while_reloading_keeps_the_old_accounts():
+    with FaultyDaemon("cpu", with_tcp=True) as daemon:
+        original = daemon.accounts_path.read_text()
+        sweep = Sweep(daemon, "allocation")
+        for turn in sweep:
+            daemon.accounts_path.write_text(original)
+            token = add_account(daemon.accounts_path, f"new{turn}")
+            with sweep.failing():
+                has_reloaded = reload(daemon)
+            assert has_reloaded != sweep.has_blown
+            assert is_admitted(daemon, token) == has_reloaded
+            assert is_admitted(daemon, daemon.token)
+        assert sweep.count > 1
+
+
+def test_a_fault_in_the_first_hello_of_an_account_does_not_shut_it_out():
+    with FaultyDaemon("cpu", with_tcp=True) as daemon:
+        sweep = Sweep(daemon, "allocation")
+        for turn in sweep:
+            token = add_account(daemon.accounts_path, f"new{turn}")
+            assert reload(daemon)
+            with sweep.failing(), Client(daemon.tcp_endpoint) as client:
+                outcomes = play(client, hello_with(token))
+            sweep.assert_explains(outcomes)
+            assert is_admitted(daemon, token)
+        assert sweep.count > 1
+
+
+def test_a_fault_never_cuts_a_page_of_metrics_short():
+    def names_on(url):
+        with DIRECT.open(url, timeout=PATIENCE_S) as page:
+            return [line.rpartition(b" ")[0] for line in page]
+
+    with FaultyDaemon("cpu", "--metrics=127.0.0.1:0") as daemon:
+        wait_until(lambda: "ready" in daemon.log(), "the daemon names its port")
+        url = "http://{}/metrics".format(*re.findall(r"metrics on .*?(127[\d.:]+)", daemon.log()))
+        names = names_on(url)
+        sweep = Sweep(daemon, "allocation")
+        for _ in sweep:
+            with sweep.failing(), suppress(ConnectionError):
+                assert names_on(url) == names
+            assert names_on(url) == names
+        assert sweep.count > 1
+
+
 @pytest.mark.parametrize("fault", ["allocation", "call"])
 @pytest.mark.parametrize("device", ["cpu", "fake"])
 def test_a_fault_while_starting_ends_the_daemon_with_its_cause(fault, device):
-    with FaultyDaemon(device, "--loops=2", with_tcp=True) as daemon:
+    with FaultyDaemon(device, "--loops=2", "--metrics=127.0.0.1:0", with_tcp=True) as daemon:
         daemon.stop()
         sweep = Sweep(daemon, fault)
         for _ in sweep:
