@@ -13,6 +13,7 @@ XXHASH = $(call module,libxxhash,libxxhash-dev)
 JANSSON = $(call module,jansson,libjansson-dev)
 OPENSSL = $(call module,openssl,libssl-dev)
 MICROHTTPD = $(call module,libmicrohttpd,libmicrohttpd-dev)
+SYSTEMD = $(call module,libsystemd,libsystemd-dev)
 CMOCKA = $(call module,cmocka,libcmocka-dev)
 
 # The parts of the C library that pkg-config lists must stay dynamic.
@@ -23,14 +24,14 @@ static = -Wl,-Bstatic $(filter-out $(SYSTEM_LIBS),$(call dynamic,$1)) -Wl,-Bdyna
 
 # Remembers its value, or every compile would ask pkg-config again.
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := $(shell $(PKG_CONFIG) --cflags \
-    $(LIBUV) $(MSGPACK) $(XXHASH) $(JANSSON) $(OPENSSL) $(MICROHTTPD)))$(LIBRARY_CFLAGS)
+    $(LIBUV) $(MSGPACK) $(XXHASH) $(JANSSON) $(OPENSSL) $(MICROHTTPD) $(SYSTEMD)))$(LIBRARY_CFLAGS)
 
 # Static, so that the programs run on a machine without these packages. Those that face the network
 # stay dynamic, to receive the system's security updates.
 CLIENT_LIBS = $(call static,$(MSGPACK) $(XXHASH))
 CLIENT_SYSTEM_LIBS = $(call dynamic,$(OPENSSL))
 COMMAND_LIBS = $(CLIENT_LIBS) $(call static,$(JANSSON)) $(CLIENT_SYSTEM_LIBS)
-DAEMON_LIBS = $(CLIENT_LIBS) $(call static,$(LIBUV)) $(call dynamic,$(OPENSSL) $(MICROHTTPD))
+DAEMON_LIBS = $(CLIENT_LIBS) $(call static,$(LIBUV)) $(call dynamic,$(OPENSSL) $(MICROHTTPD) $(SYSTEMD))
 
 # What `make gpu-bundle` takes along.
 BUNDLED_LIBRARIES := libmicrohttpd.so.12

@@ -14,7 +14,7 @@ static fw_status check_total(size_t needed_bytes, size_t others_bytes, size_t ma
         return FW_OK;
     return error_set(error, FW_RESOURCE_EXHAUSTED,
                      "this connection needs %zu bytes of host memory, and others hold %zu of %s of "
-                     "%zu; send and receive large tensors in chunks",
+                     "%zu; use chunks for large tensors, or fewer requests at once",
                      needed_bytes, others_bytes, title, max_bytes);
 }
 

@@ -27,6 +27,12 @@ bool request_has_committed(const struct request *request)
     return request->stage == STAGE_PATCHING || request->stage == STAGE_STREAMING;
 }
 
+void request_hold(struct request *request, size_t size_bytes)
+{
+    request->held_bytes += size_bytes;
+    request->connection->request_bytes += size_bytes;
+}
+
 fw_status request_add_inputs(struct request *request, size_t count, fw_error *error)
 {
     request->inputs = ARENA_NEW(&request->arena, struct request_input, count);
@@ -176,12 +182,6 @@ void request_expire(struct request *request)
 
 /* The steps. */
 
-static void hold(struct request *request, size_t size_bytes)
-{
-    request->held_bytes += size_bytes;
-    request->connection->request_bytes += size_bytes;
-}
-
 /* Names are claimed as the last chunk arrives: no sooner, or a slow sender would hold up others,
  * and no later, or the connection's next request could overtake. */
 static fw_status claim_names(struct request *request, fw_error *error)
@@ -191,7 +191,7 @@ static fw_status claim_names(struct request *request, fw_error *error)
     request->transaction.shared_names = &request->account->names;
     request->transaction.max_names = request->account->quotas[QUOTA_NAMES];
     TRY(residents_claim(request, error));
-    hold(request, request->arena.size_bytes);
+    request_hold(request, request->arena.size_bytes);
     return FW_OK;
 }
 
@@ -337,7 +337,7 @@ fw_status request_start(struct connection *connection, const struct call *call, 
         .transaction.private_names = &connection->names,
         .transaction.mailbox = &worker->mailbox,
     };
-    hold(request, sizeof *request);
+    request_hold(request, sizeof *request);
     enrol(request);
     begin(request, call);
     return FW_OK;

@@ -128,7 +128,8 @@ void request_refuse(struct connection *connection, uint32_t id, const fw_error *
 struct request *request_find(struct connection *connection, uint32_t id);
 bool request_has_committed(const struct request *request);
 
-/* For a method's steps. */
+/* For a method's steps. The first counts host memory as the request's, until it is freed. */
+void request_hold(struct request *request, size_t size_bytes);
 fw_status request_add_inputs(struct request *request, size_t count, fw_error *error);
 fw_status request_add_outputs(struct request *request, size_t count, fw_error *error);
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <systemd/sd-daemon.h>
 
 #include "server/acceptor.h"
 #include "server/log.h"
@@ -32,6 +33,7 @@ static void wake_workers(const struct server *server)
 
 static void enter_phase(struct main_thread *self, enum server_phase phase)
 {
+    sd_notify(false, "STOPPING=1");
     acceptor_close(&self->acceptor);
     self->server.phase = phase;
     wake_workers(&self->server);
@@ -209,6 +211,7 @@ static fw_status serve(struct main_thread *self, const struct settings *settings
     if (settings->has_metrics)
         TRY(monitor_serve(&self->monitor, server, error));
     log_ready(self);
+    sd_notify(false, "READY=1");
 
     uv_run(&self->loop, UV_RUN_DEFAULT);
     if (engine_is_lost(server->engine))

@@ -155,6 +155,37 @@ def test_waiting_for_memory_does_not_hold_up_the_cancel_that_would_end_it():
         assert client.receive(waiter)["outputs"] == [x.size]
 
 
+@pytest.mark.backends("cpu")
+@pytest.mark.parametrize("with_tls", [False, True])
+def test_cancels_are_heard_behind_several_waiting_uploads_and_the_rest_go_on(with_tls):
+    arrays = [np.full(5 * MIB + number, number, np.uint8) for number in range(4)]
+    with Daemon("cpu", "--max-device-memory", str(16 * MIB), with_tls=True) as daemon:
+        context = daemon.certificate.client_context() if with_tls else None
+        with Client(daemon.endpoint("tls" if with_tls else "tcp"), tls=context) as client:
+            client.call("hello", token=daemon.token)
+            holder = client.send("eval", expr=f"sum(x) + {ENDLESS}", inputs={"x": arrays[0]})
+            waiters = [client.send("eval", expr="sum(x)", inputs={"x": x}) for x in arrays]
+            for cancelled in (waiters[1], waiters[0]):
+                client.notify("cancel", id=cancelled)
+            for cancelled in waiters[:2]:
+                with refused("cancelled"):
+                    client.receive(cancelled)
+            client.notify("cancel", id=holder)
+            for waiter, x in zip(waiters[2:], arrays[2:], strict=True):
+                assert client.receive(waiter)["outputs"] == [x.sum()]
+
+
+@pytest.mark.backends("cpu")
+def test_a_burst_of_slow_calls_shares_its_loop():
+    with Daemon("cpu", "--loops=1") as daemon, daemon.connect() as hog, daemon.connect() as other:
+        hog.eval("unstack(arange(1000))", into=[resident(f"/{number}") for number in range(1000)])
+        counts = [other.stats()["requests"]]
+        hog.send_bytes(b"".join(pack_request(100 + number, "list", {}) for number in range(1000)))
+        while counts[-1] < counts[0] + 1000:
+            counts.append(other.stats()["requests"])
+        assert len(counts) > 5
+
+
 @on_every_backend
 def test_a_client_that_leaves_frees_all_that_it_held(fresh_daemon):
     with fresh_daemon.connect() as watcher:

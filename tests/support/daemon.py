@@ -21,6 +21,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tests.support.rpc import Client
+from tests.support.tls import certificate
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("FUSEWIRE_BUILD", "build")
@@ -46,9 +47,9 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.005)
 
 
-def add_account(path: Path, name: str) -> str:
+def add_account(path: Path, name: str, *quotas: str) -> str:
     """Returns its token."""
-    command = [str(BUILD / "fusewired"), f"--accounts={path}", f"--add-account={name}"]
+    command = [str(BUILD / "fusewired"), f"--accounts={path}", f"--add-account={name}", *quotas]
     return subprocess.check_output(command, text=True).strip()
 
 
@@ -56,7 +57,12 @@ class Daemon:
     """Starts on entry and stops on exit. In between, `stop` and `start` keep the disk cache."""
 
     def __init__(
-        self, backend: str, *options: str, socket_path: Path | None = None, with_tcp: bool = False
+        self,
+        backend: str,
+        *options: str,
+        socket_path: Path | None = None,
+        with_tcp: bool = False,
+        with_tls: bool = False,
     ) -> None:
         # Not pytest's tmp_path, which can be too long for a socket.
         self.directory = Path(tempfile.mkdtemp(prefix="fusewire-"))
@@ -72,9 +78,18 @@ class Daemon:
             *options,
         ]
         self.accounts_path = self.directory / "accounts"
-        self.token = add_account(self.accounts_path, "first") if with_tcp else ""
-        if with_tcp:
+        self.token = ""
+        if with_tcp or with_tls:
+            self.token = add_account(self.accounts_path, "first")
             self._command += ["--listen=tcp://127.0.0.1:0", f"--accounts={self.accounts_path}"]
+        self._has_tls = with_tls
+        if with_tls:
+            self.certificate = certificate(self.directory)
+            self._command += [
+                "--listen=tls://127.0.0.1:0",
+                f"--tls-cert={self.certificate.path}",
+                f"--tls-key={self.certificate.key_path}",
+            ]
         self._process: subprocess.Popen[bytes] | None = None
         self.pid = 0
 
@@ -98,10 +113,17 @@ class Daemon:
     def log(self) -> str:
         return self._log_path.read_text(errors="replace")
 
+    def endpoint(self, scheme: str) -> tuple[str, int]:
+        wait_until(lambda: "ready" in self.log(), "the daemon names its port")
+        return "127.0.0.1", int(re.findall(rf"{scheme}://127.0.0.1:(\d+)", self.log())[-1])
+
     @property
     def tcp_endpoint(self) -> tuple[str, int]:
-        wait_until(lambda: "ready" in self.log(), "the daemon names its port")
-        return "127.0.0.1", int(re.findall(r"tcp://127.0.0.1:(\d+)", self.log())[-1])
+        return self.endpoint("tcp")
+
+    @property
+    def tls_address(self) -> str:
+        return "tls://{}:{}".format(*self.endpoint("tls"))
 
     @property
     def tcp_address(self) -> str:
@@ -129,6 +151,14 @@ class Daemon:
             )
         self.pid = self._process.pid
         wait_until(self._answers, "the daemon answers")
+
+    def reload(self) -> str:
+        """Returns what the daemon logs about it."""
+        before = len(self.log())
+        self._signal(signal.SIGHUP)
+        last = "certificate" if self._has_tls else "accounts"
+        wait_until(lambda: re.search(f"the (old )?{last}", self.log()[before:]), "it has reloaded")
+        return self.log()[before:]
 
     def terminate(self) -> None:
         """Asks the daemon to stop, and does not wait."""

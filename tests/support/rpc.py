@@ -6,11 +6,13 @@
 `send` and `receive` pipeline; `call` does both. A failed request raises `RpcError`.
 """
 
+import contextlib
 import itertools
 import mmap
 import os
 import select
 import socket
+import ssl
 import time
 from array import array as int_array
 from collections.abc import Iterator, Mapping, Sequence
@@ -126,8 +128,13 @@ class _Reply:
 class Client:
     """One connection. It raises `TimeoutError` once nothing has moved for `timeout_s`."""
 
-    def __init__(self, address: Path | str | tuple[str, int], timeout_s: float = 300) -> None:
-        self.socket = _connect(address)
+    def __init__(
+        self,
+        address: Path | str | tuple[str, int],
+        timeout_s: float = 300,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
+        self.socket = _connect(address, tls)
         self.descriptors: list[int] = []  # Those that have arrived. They close with the client.
         self.socket.setblocking(False)
         self.spin_s = 0.0  # How long to poll for bytes before sleeping.
@@ -201,7 +208,7 @@ class Client:
         while rest:
             try:
                 rest = rest[self.socket.send(rest) :]
-            except BlockingIOError:
+            except (BlockingIOError, ssl.SSLWantWriteError):
                 self._read(until=select.POLLOUT)
 
     def receive(self, request_id: int) -> Fields:
@@ -234,14 +241,21 @@ class Client:
             raise TimeoutError(f"the daemon was silent for {self._timeout_s} s")
         if ready[0][1] == until:
             return
+        with contextlib.suppress(ssl.SSLWantReadError):  # Only a part of a record has come.
+            size = self._receive_bytes()
+            if size == 0:
+                raise ConnectionResetError("the daemon closed the connection")
+            self._unpacker.feed(self._incoming[:size])
+        for message in self._unpacker:
+            self._accept(message)
+
+    def _receive_bytes(self) -> int:
+        if isinstance(self.socket, ssl.SSLSocket):
+            return self.socket.recv_into(self._incoming)
         size, enclosures, _, _ = self.socket.recvmsg_into([self._incoming], socket.CMSG_SPACE(4))
         for _, _, descriptors in enclosures:
             self.descriptors += int_array("i", descriptors)
-        if size == 0:
-            raise ConnectionResetError("the daemon closed the connection")
-        self._unpacker.feed(self._incoming[:size])
-        for message in self._unpacker:
-            self._accept(message)
+        return size
 
     def _accept(self, message: Any) -> None:
         match message:
@@ -259,9 +273,11 @@ class Client:
                 raise ValueError(f"not a response or a chunk: {message!r:.200}")
 
 
-def _connect(address: Path | str | tuple[str, int]) -> socket.socket:
+def _connect(address: Path | str | tuple[str, int], tls: ssl.SSLContext | None) -> socket.socket:
     if isinstance(address, tuple):
-        return socket.create_connection(address)
+        plain = socket.create_connection(address)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return tls.wrap_socket(plain, server_hostname=address[0]) if tls else plain
     connection = socket.socket(socket.AF_UNIX)
     try:
         connection.connect(str(address))
