@@ -94,8 +94,8 @@ struct backend_functions {
     void (*stand_by)(struct stream *stream);
 
     /* All three may wait, and are NULL in a back end that compiles nothing. `compile` turns a
-     * step's source into a binary, which `load` does not borrow. Once `*stop` is true, it ends
-     * within 200 ms, perhaps with FW_CANCELLED. */
+     * step's source into a binary, which `load` does not borrow. Once `*stop` is true, it may end
+     * early with FW_CANCELLED. */
     fw_status (*compile)(struct backend *backend, const char *source, const atomic_bool *stop,
                          struct buffer *binary, fw_error *error);
     fw_status (*load)(struct backend *backend, struct span binary, struct module **module,

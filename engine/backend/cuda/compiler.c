@@ -29,10 +29,16 @@ static const char *const fixed_options[] = {
 #endif
 };
 
+typedef nvrtcResult set_flow_callback_fn(nvrtcProgram program,
+                                         int (*callback)(void *payload, void *reserved),
+                                         void *payload);
+
 struct cuda_compiler {
 #define ROW(name) __typeof__(name) *name;
     NVRTC_FUNCTION_TABLE(ROW)
 #undef ROW
+    /* NULL in an older NVRTC, whose header lacks it too. */
+    set_flow_callback_fn *set_flow_callback;
     struct arena arena;
     const char **header_names;
     const char **header_texts;
@@ -62,6 +68,7 @@ static fw_status find_functions(struct cuda_compiler *compiler, fw_error *error)
         return error_set(error, FW_UNAVAILABLE, "%s has no %s", soname, #name);
     NVRTC_FUNCTION_TABLE(ROW)
 #undef ROW
+    compiler->set_flow_callback = (set_flow_callback_fn *)dlsym(library, "nvrtcSetFlowCallback");
     return FW_OK;
 }
 
@@ -208,52 +215,43 @@ static nvrtcResult build_report(const struct cuda_compiler *compiler, nvrtcProgr
 typedef nvrtcResult build_fn(const struct cuda_compiler *compiler, nvrtcProgram program,
                              struct buffer *product);
 
-static fw_status compile(const struct cuda_compiler *compiler, const char *source, build_fn *build,
-                         struct buffer *product, fw_error *error)
+/* NVRTC 13.0 asks 58 times in a compile. The longest phase between two takes a third to a half of
+ * it. */
+static int should_stop(void *stop, void *reserved)
+{
+    (void)reserved;
+    return *(const atomic_bool *)stop;
+}
+
+static fw_status compile(const struct cuda_compiler *compiler, const char *source,
+                         const atomic_bool *stop, build_fn *build, struct buffer *product,
+                         fw_error *error)
 {
     nvrtcProgram program = NULL;
     nvrtcResult result =
         compiler->nvrtcCreateProgram(&program, source, "kernel.cu", (int)device_header_count,
                                      compiler->header_texts, compiler->header_names);
+    if (result == NVRTC_SUCCESS && stop && compiler->set_flow_callback)
+        result = compiler->set_flow_callback(program, should_stop, (void *)stop);
     if (result == NVRTC_SUCCESS)
         result = build(compiler, program, product);
-    const fw_status status =
-        result == NVRTC_SUCCESS ? FW_OK : report(compiler, program, result, error);
+    fw_status status = FW_OK;
+    if (result != NVRTC_SUCCESS)
+        status = stop && *stop ? error_set(error, FW_CANCELLED, "the compile was stopped")
+                               : report(compiler, program, result, error);
     if (program)
         compiler->nvrtcDestroyProgram(&program);
     return status;
 }
 
 fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
-                       struct buffer *binary, fw_error *error)
+                       const atomic_bool *stop, struct buffer *binary, fw_error *error)
 {
-    return compile(compiler, source, build_binary, binary, error);
+    return compile(compiler, source, stop, build_binary, binary, error);
 }
 
 fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const char *source,
                                   struct buffer *text, fw_error *error)
 {
-    return compile(compiler, source, build_report, text, error);
+    return compile(compiler, source, NULL, build_report, text, error);
 }
-
-static fw_status compile_isolated(void **compiler, const char *source, struct buffer *binary,
-                                  fw_error *error)
-{
-    return cuda_compile(*compiler, source, binary, error);
-}
-
-/* NVRTC does much of its own set-up in its first compile, which workers then need not repeat. */
-static fw_status set_up_isolated(void **compiler, const char *setting, struct buffer *identity,
-                                 fw_error *error)
-{
-    struct cuda_compiler *opened = NULL;
-    TRY(cuda_compiler_open((int)strtol(setting, NULL, 10), &opened, error));
-    *compiler = opened;
-    struct buffer binary = {0};
-    const fw_status status = cuda_compile(opened, CUDA_EMPTY_KERNEL, &binary, error);
-    buffer_free(&binary);
-    buffer_printf(identity, "%s", cuda_compiler_identity(opened));
-    return identity->failed ? error_no_memory(error) : status;
-}
-
-const struct isolated_functions cuda_compiler_functions = {set_up_isolated, compile_isolated};

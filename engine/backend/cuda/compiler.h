@@ -1,10 +1,10 @@
 /* NVRTC, opened at run time so that the daemon also starts where it is missing. It needs no GPU. */
 #pragma once
 
-#include "engine/backend/isolated/children.h"
-#include "engine/plan/plan.h"
+#include <stdatomic.h>
 
-#define CUDA_EMPTY_KERNEL "extern \"C\" __global__ void " PLAN_KERNEL_NAME "() {}"
+#include "common/buffer.h"
+#include "common/error.h"
 
 struct cuda_compiler;
 
@@ -16,13 +16,11 @@ void cuda_compiler_close(struct cuda_compiler *compiler); /* NULL is ignored. */
 const char *cuda_compiler_identity(const struct cuda_compiler *compiler);
 
 /* Appends a CUBIN to `binary`. The source may include the embedded headers. Any number of threads
- * may compile at once. */
+ * may compile at once. Once `*stop` is true, it fails with FW_CANCELLED at the end of NVRTC's
+ * current phase, if this NVRTC can. `stop` may be NULL. */
 fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
-                       struct buffer *binary, fw_error *error);
+                       const atomic_bool *stop, struct buffer *binary, fw_error *error);
 
 /* Compiles likewise, but appends as text what the assembler says of registers and spills. */
 fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const char *source,
                                   struct buffer *text, fw_error *error);
-
-/* For an isolated compiler, whose setting is the architecture in decimal. */
-extern const struct isolated_functions cuda_compiler_functions;

@@ -1,12 +1,10 @@
 /* Finds the GPU, opens it and loads kernels onto it. */
 #include "engine/backend/cuda/device.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/backend/cuda/compiler.h"
-#include "engine/cache/builders.h"
+#include "engine/cache/workers.h"
 
 /* Present wherever NVIDIA's kernel driver offers this process a GPU. */
 #define CONTROL_DEVICE "/dev/nvidiactl"
@@ -61,8 +59,7 @@ fw_status cuda_check(cudaError_t result, const char *action, fw_error *error)
 static fw_status compile(struct backend *backend, const char *source, const atomic_bool *stop,
                          struct buffer *binary, fw_error *error)
 {
-    struct cuda_device *device = CONTAINER_OF(backend, struct cuda_device, backend);
-    return isolated_compile(&device->compiler, source, stop, binary, error);
+    return cuda_compile(cuda_enter(backend)->compiler, source, stop, binary, error);
 }
 
 static void unload(struct backend *backend, struct module *module)
@@ -114,7 +111,7 @@ static void close_device(struct backend *backend)
         cudaStreamSynchronize(device->freeing);
         cudaStreamDestroy(device->freeing);
     }
-    isolated_close(&device->compiler);
+    cuda_compiler_close(device->compiler);
     free(device);
 }
 
@@ -205,7 +202,7 @@ static fw_status create_context(struct cuda_device *device, fw_error *error)
     return FW_OK;
 }
 
-/* A kernel compiled at start-up, to see that it can be compiled and loaded. */
+/* A kernel compiled at start-up, because NVRTC finds some of its own faults no sooner. */
 struct trial {
     struct cuda_device *device;
     struct buffer binary;
@@ -215,16 +212,13 @@ struct trial {
 
 static void *compile_trial(void *context)
 {
+    static const char source[] = "extern \"C\" __global__ void " PLAN_KERNEL_NAME "() {}";
     struct trial *trial = context;
     struct cuda_device *device = trial->device;
-    char architecture[16];
-    snprintf(architecture, sizeof architecture, "%d",
-             10 * device->properties.major + device->properties.minor);
-    trial->status = isolated_set_up(&device->compiler, architecture,
-                                    workers_count(WORKERS_MAX) + SHARES_RESERVED, &trial->error);
+    const int architecture = 10 * device->properties.major + device->properties.minor;
+    trial->status = cuda_compiler_open(architecture, &device->compiler, &trial->error);
     if (trial->status == FW_OK)
-        trial->status = isolated_compile(&device->compiler, CUDA_EMPTY_KERNEL, NULL, &trial->binary,
-                                         &trial->error);
+        trial->status = cuda_compile(device->compiler, source, NULL, &trial->binary, &trial->error);
     return NULL;
 }
 
@@ -271,17 +265,12 @@ static struct device_limits limits_of(const struct cudaDeviceProp *properties)
 
 fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *error)
 {
-    struct isolated_compiler compiler;
-    TRY(isolated_open(&compiler, &cuda_compiler_functions, error)); /* Before any call of CUDA. */
-
     struct cudaDeviceProp properties;
+    TRY(find_device(ordinal, &properties, error));
+
     struct cuda_device *device = malloc(sizeof *device);
-    fw_status status = device ? find_device(ordinal, &properties, error) : error_no_memory(error);
-    if (status != FW_OK) {
-        isolated_close(&compiler);
-        free(device);
-        return status;
-    }
+    if (!device)
+        return error_no_memory(error);
     *device = (struct cuda_device){
         .backend = {.functions = &functions,
                     .kind = "cuda",
@@ -289,16 +278,15 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
                     .limits = limits_of(&properties)},
         .ordinal = ordinal,
         .properties = properties,
-        .compiler = compiler,
         .unload_lock = PTHREAD_RWLOCK_INITIALIZER,
     };
     device->backend.batch_cost = 2 * plan_small_cost(&device->backend.limits);
-    status = start(device, error);
+    const fw_status status = start(device, error);
     if (status != FW_OK) {
         close_device(&device->backend);
         return status;
     }
-    device->backend.compiler_identity = device->compiler.identity.bytes;
+    device->backend.compiler_identity = cuda_compiler_identity(device->compiler);
     *backend = &device->backend;
     return FW_OK;
 }
