@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tests.support.daemon import Daemon, add_account
 from tests.support.rpc import Client
+from tests.support.tls import Certificate
 
-WAYS = ("unix", "tcp")
+WAYS = ("unix", "tcp", "tls")
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,11 @@ class Entrance:
     token: str
     address: str
     endpoint: Path | tuple[str, int]
+    certificate: Certificate | None = None
 
     def connect_as_stranger(self, timeout_s: float = 300) -> Client:
-        return Client(self.endpoint, timeout_s)
+        tls = self.certificate.client_context() if self.certificate else None
+        return Client(self.endpoint, timeout_s, tls)
 
     def connect(self, timeout_s: float = 300) -> Client:
         client = self.connect_as_stranger(timeout_s)
@@ -33,7 +36,10 @@ class Entrance:
 
     def environment(self) -> dict[str, str]:
         """For the command."""
-        return {**os.environ, "FUSEWIRE_ADDRESS": self.address, "FUSEWIRE_TOKEN": self.token}
+        settings = {"FUSEWIRE_ADDRESS": self.address, "FUSEWIRE_TOKEN": self.token}
+        if self.certificate:
+            settings["FUSEWIRE_CA_FILE"] = str(self.certificate.path)
+        return {**os.environ, **settings}
 
 
 def add_accounts(daemon: Daemon, count: int) -> list[str]:
@@ -44,4 +50,6 @@ def add_accounts(daemon: Daemon, count: int) -> list[str]:
 def entrance_of(daemon: Daemon, token: str, way: str = "unix") -> Entrance:
     if way == "unix":
         return Entrance(way, token, daemon.address, daemon.socket_path)
-    return Entrance(way, token, daemon.tcp_address, daemon.tcp_endpoint)
+    if way == "tcp":
+        return Entrance(way, token, daemon.tcp_address, daemon.tcp_endpoint)
+    return Entrance(way, token, daemon.tls_address, daemon.endpoint(way), daemon.certificate)

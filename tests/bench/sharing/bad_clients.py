@@ -1,5 +1,6 @@
 """Clients that die, stall or talk nonsense. Their doomed writes go to the account's count."""
 
+import ssl
 import subprocess
 from contextlib import suppress
 
@@ -123,7 +124,7 @@ def breaking_framing(visitor: Visitor) -> None:
     for _ in visitor.rounds(1):
         is_known = visitor.random.random() < 0.5
         client = visitor.connect() if is_known else visitor.entrance.connect_as_stranger()
-        with client, suppress(ConnectionError):
+        with client, suppress(ConnectionError, ssl.SSLError):
             client.send_bytes(bytes(damaged) + visitor.random.choice(JUNK))
             visitor.linger(0.1)
 

@@ -81,7 +81,8 @@ def _soak_parts(soak: Soak) -> Iterator[str]:
         ]
         for kind, count in soak.population.items()
     )
-    yield table([f"Soak of {soak.duration_s:g} s", "", "clients", "rounds"], rows, text_columns=2)
+    title = f"Soak of {soak.duration_s:g} s over {', '.join(soak.ways)}"
+    yield table([title, "", "clients", "rounds"], rows, text_columns=2)
     header = ["", "at rest before", "first third", "last third", "at rest after"]
     yield table(header, map(gauge_row, GAUGES))
     if len(soak.samples) < FEWEST_SAMPLES:

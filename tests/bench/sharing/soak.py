@@ -14,7 +14,7 @@ from tests.bench.sharing.bad_clients import BAD_CLIENTS
 from tests.bench.sharing.gauges import leftovers, read_gauges, rises
 from tests.bench.sharing.good_clients import COUNT, COUNT_ELEMENTS, GOOD_CLIENTS
 from tests.bench.sharing.visitor import Outcome, Visitor
-from tests.support.accounts import WAYS, entrance_of
+from tests.support.accounts import entrance_of
 from tests.support.daemon import Daemon
 from tests.support.rpc import Client, Fields
 
@@ -31,6 +31,7 @@ class Soak:
     clients: int
     duration_s: float
     pause_s: float
+    ways: list[str]
     population: dict[str, int] = field(default_factory=dict)
     rounds: dict[str, int] = field(default_factory=dict)
     samples: list[Fields] = field(default_factory=list)
@@ -89,13 +90,13 @@ class Crowd:
             self._check_counts(watchers)
 
     def _visitors(self) -> list[Visitor]:
-        """Each kind takes the ways in turn, and each way the accounts."""
-        visitors = []
+        """Each kind takes the ways in turn, and all take the accounts in turn."""
+        visitors, ways = [], self._soak.ways
         population = self._soak.population = {}
         for number, kind in zip(range(self._soak.clients), itertools.cycle(ROTA)):
             population[kind] = population.get(kind, 0) + 1
             turn = population[kind] + ROTA.index(kind)
-            way = "unix" if kind == "sharing memory" else WAYS[turn % len(WAYS)]
+            way = "unix" if kind == "sharing memory" else ways[turn % len(ways)]
             entrance = entrance_of(self._daemon, self._tokens[number % len(self._tokens)], way)
             visitors.append(Visitor(kind, entrance, next(self._seeds), self._soak.pause_s))
         return visitors

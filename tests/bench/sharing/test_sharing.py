@@ -32,6 +32,7 @@ def test_a_small_run_measures_everything(tmp_path):
     assert len(report["shares"]) == 3
     assert [stop["by"] for stop in report["stops"]] == ["cancel", "deadline", "close"] * 3
     assert report["soak"]["rounds"].keys() == KINDS.keys()
+    assert report["soak"]["ways"] == ["unix", "tcp", "tls"]
     assert "faults: 0" in (tmp_path / "sharing.md").read_text()
 
 
