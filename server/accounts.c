@@ -145,6 +145,7 @@ static struct account *enter(struct accounts *accounts, const char *name)
         return NULL;
     }
     memcpy(account->name, name, strlen(name) + 1);
+    store_init(&account->store);
     account->names.tally = &account->name_count;
     set_quotas(accounts, account);
     list_append(&accounts->all, &account->link);

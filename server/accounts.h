@@ -7,12 +7,13 @@
 
 #include "server/account_file.h"
 #include "server/counters.h"
-#include "server/scope.h"
+#include "server/store.h"
 
 struct account {
     struct list link;
     char name[ACCOUNT_MAX_NAME_BYTES + 1];
     struct tenant *tenant;
+    struct store store;
     struct scope names; /* Those that start with '/'. */
     atomic_size_t quotas[QUOTA_COUNT];
 

@@ -188,6 +188,7 @@ static fw_status claim_names(struct request *request, fw_error *error)
 {
     request->connection->receiving = NULL;
     request->arrival_ns = request->connection->read_ns;
+    request->transaction.store = &request->account->store;
     request->transaction.shared_names = &request->account->names;
     request->transaction.max_names = request->account->quotas[QUOTA_NAMES];
     TRY(residents_claim(request, error));
@@ -333,7 +334,6 @@ fw_status request_start(struct connection *connection, const struct call *call, 
         .timeout_ms = REQUEST_DEFAULT_TIMEOUT_MS,
         .arena = request->arena,
         .message_block = block_retain(connection->inbox.block),
-        .transaction.store = &worker->server->store,
         .transaction.private_names = &connection->names,
         .transaction.mailbox = &worker->mailbox,
     };

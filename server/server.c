@@ -238,7 +238,6 @@ static void clean_up(struct main_thread *self)
 fw_status server_run(const struct settings *settings, fw_error *error)
 {
     struct main_thread self = {.settings = settings};
-    store_init(&self.server.store);
     accounts_init(&self.server.accounts);
     TRY(loop_check(uv_loop_init(&self.loop), error));
     self.loop.data = &self;

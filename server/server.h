@@ -4,7 +4,6 @@
 #include "server/accounts.h"
 #include "server/loop.h"
 #include "server/settings.h"
-#include "server/store.h"
 
 /* The phase only ever advances. */
 enum server_phase {
@@ -16,7 +15,6 @@ enum server_phase {
 /* What the workers share. */
 struct server {
     struct engine *engine;
-    struct store store;
     struct accounts accounts;
     bool takes_tokens;
     struct tenant *probe_tenant; /* NULL unless health is being watched. */

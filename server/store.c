@@ -14,21 +14,26 @@ static void post(struct transaction *transaction, const struct mailbox *sender)
     struct mailbox *mailbox = transaction->mailbox;
     if (!transaction->open || transaction->posted)
         return;
-    transaction->posted = true;
+    pthread_mutex_lock(&mailbox->lock);
     list_append(&mailbox->posted, &transaction->link);
+    transaction->posted = true;
     mailbox->has_mail = true;
+    pthread_mutex_unlock(&mailbox->lock);
     if (mailbox != sender)
         mailbox->wake(mailbox->context);
 }
 
+/* Only its own thread takes a transaction out, so one that is seen to be posted stays so. */
 static void unpost(struct transaction *transaction)
 {
     struct mailbox *mailbox = transaction->mailbox;
     if (!transaction->posted)
         return;
+    pthread_mutex_lock(&mailbox->lock);
     transaction->posted = false;
     list_remove(&transaction->link);
     mailbox->has_mail = !list_is_empty(&mailbox->posted);
+    pthread_mutex_unlock(&mailbox->lock);
 }
 
 static void dequeue(struct name_claim *claim)
@@ -252,17 +257,18 @@ void transaction_end(struct transaction *transaction)
 
 void mailbox_init(struct mailbox *mailbox, void (*wake)(void *context), void *context)
 {
-    *mailbox = (struct mailbox){.wake = wake, .context = context};
+    *mailbox =
+        (struct mailbox){.lock = PTHREAD_MUTEX_INITIALIZER, .wake = wake, .context = context};
     list_init(&mailbox->posted);
 }
 
-struct transaction *mailbox_take(struct mailbox *mailbox, struct store *store)
+struct transaction *mailbox_take(struct mailbox *mailbox)
 {
     if (!mailbox->has_mail)
         return NULL;
-    pthread_mutex_lock(&store->lock);
+    pthread_mutex_lock(&mailbox->lock);
     struct transaction *transaction = LIST_FIRST_ITEM(&mailbox->posted, struct transaction, link);
+    pthread_mutex_unlock(&mailbox->lock);
     unpost(transaction);
-    pthread_mutex_unlock(&store->lock);
     return transaction;
 }

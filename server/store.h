@@ -1,4 +1,4 @@
-/* Resident tensors by name, and the order in which requests see and change them.
+/* An account's resident tensors by name, and the order in which requests see and change them.
  *
  * Each name has a queue of claims. A transaction joins all its queues under one lock, so all
  * transactions stand in one order: their effects are as if they ran in it, and none can deadlock.
@@ -16,7 +16,7 @@
 #include "server/scope.h"
 
 struct store {
-    pthread_mutex_t lock; /* For every scope. */
+    pthread_mutex_t lock; /* For the account's scope and for its connections'. */
     struct list editors;  /* Transactions that wait for readers to leave. */
     atomic_bool has_editors;
 };
@@ -44,6 +44,7 @@ struct name_claim {
 struct mailbox {
     void (*wake)(void *context); /* Called when another mailbox's transaction posts here. */
     void *context;
+    pthread_mutex_t lock; /* Taken after a store's. */
     struct list posted;
     atomic_bool has_mail;
 };
@@ -63,7 +64,7 @@ struct transaction {
     struct list editor_link;
     bool has_begun;
     bool open;
-    bool posted;
+    atomic_bool posted;
     bool awaits_readers;
 };
 
@@ -104,4 +105,4 @@ void transaction_end(struct transaction *transaction);
 void mailbox_init(struct mailbox *mailbox, void (*wake)(void *context), void *context);
 
 /* NULL when it is empty. */
-struct transaction *mailbox_take(struct mailbox *mailbox, struct store *store);
+struct transaction *mailbox_take(struct mailbox *mailbox);

@@ -123,7 +123,7 @@ static void on_before_wait(uv_prepare_t *handle)
     struct server *server = worker->server;
 
     intake_resume(worker);
-    for (struct transaction *ready; (ready = mailbox_take(&worker->mailbox, &server->store));)
+    for (struct transaction *ready; (ready = mailbox_take(&worker->mailbox));)
         request_advance(CONTAINER_OF(ready, struct request, transaction));
     lane_collect(worker->lane);
     bool was_idle = !serve_touched(worker);

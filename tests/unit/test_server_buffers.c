@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/arena.h"
 #include "protocol/pack.h"
 #include "server/inbox.h"
 #include "server/outbox.h"
@@ -146,6 +147,14 @@ static void the_outbox_keeps_order_through_partial_writes(void **state)
     buffer_free(&expected);
 }
 
+static void an_arena_needs_no_memory_for_nothing(void **state)
+{
+    (void)state;
+    struct arena arena = {0};
+    assert_non_null(ARENA_NEW(&arena, int, 0));
+    assert_int_equal(arena.size_bytes, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +162,7 @@ int main(void)
         cmocka_unit_test(memory_follows_the_bytes_received_not_those_declared),
         cmocka_unit_test(a_refused_message_is_passed_over_however_it_is_split),
         cmocka_unit_test(the_outbox_keeps_order_through_partial_writes),
+        cmocka_unit_test(an_arena_needs_no_memory_for_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

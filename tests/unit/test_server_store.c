@@ -136,7 +136,7 @@ static void overwrites_run_at_once_and_commit_in_order(void **state)
     assert_true(transaction_has_read(first) && transaction_has_read(second));
     assert_false(transaction_can_commit(second));
     commit(first, 2);
-    assert_ptr_equal(mailbox_take(&clients[0].mailbox, &store), second);
+    assert_ptr_equal(mailbox_take(&clients[0].mailbox), second);
     commit(second, 3);
     expect_read(begin(0, "<y"), 3);
 }
@@ -150,8 +150,8 @@ static void updates_from_two_threads_take_turns(void **state)
     assert_false(transaction_has_read(second));
     commit(first, value_read(first, 0) + 1);
     assert_int_equal(clients[1].wakes, 1);
-    assert_ptr_equal(mailbox_take(&clients[1].mailbox, &store), second);
-    assert_null(mailbox_take(&clients[1].mailbox, &store));
+    assert_ptr_equal(mailbox_take(&clients[1].mailbox), second);
+    assert_null(mailbox_take(&clients[1].mailbox));
     commit(second, value_read(second, 1) + 1);
     expect_read(begin(0, "</b"), 3);
 }
@@ -167,7 +167,7 @@ static void a_transaction_that_ends_early_changes_nothing(void **state)
     assert_false(transaction_has_read(read));
     transaction_end(front);
     expect_read(read, 1);
-    assert_null(mailbox_take(&clients[1].mailbox, &store));
+    assert_null(mailbox_take(&clients[1].mailbox));
     assert_int_equal(shared_names.count, 1);
 }
 
@@ -208,11 +208,11 @@ static void an_editor_is_posted_when_its_last_reader_leaves(void **state)
     transaction_await_readers(editor);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         assert_true(transaction_has_readers(editor));
-        assert_null(mailbox_take(&clients[1].mailbox, &store));
+        assert_null(mailbox_take(&clients[1].mailbox));
         transaction_end(readers[i]);
         transaction_note_release(readers[i]);
     }
-    assert_ptr_equal(mailbox_take(&clients[1].mailbox, &store), editor);
+    assert_ptr_equal(mailbox_take(&clients[1].mailbox), editor);
     assert_false(name_claim_is_shared(&editor->claims[0]));
     assert_false(transaction_has_read(later));
     transaction_commit(editor);
