@@ -18,6 +18,7 @@ include mk/compile.mk
 include mk/link.mk
 include mk/faults.mk
 include mk/test.mk
+include mk/python.mk
 include mk/threads.mk
 include mk/architectures.mk
 include mk/fuzz.mk

@@ -18,7 +18,7 @@ demo:
 test:
 	@scripts/setup build test
 	@$(MAKE) $(PARALLEL) all $(UNIT_TESTS) $(SHIM_DAEMON) $(FAULTY_PROGRAMS)
-	@for part in unit cpu shim bench; do $(MAKE) test-$$part || exit; done
+	@for part in unit cpu shim python bench; do $(MAKE) test-$$part || exit; done
 
 test-unit: $(UNIT_TESTS)
 	@scripts/run-suites $^
