@@ -1,9 +1,9 @@
 #include "server/footprint.h"
 
+/* Less what was read ahead, which must not be a reason to refuse the requests that it waits for. */
 static size_t held_bytes(const struct connection *connection)
 {
-    return connection->inbox.block_bytes + connection->lookahead.bytes.size +
-           connection->request_bytes + connection->promised_bytes +
+    return connection->inbox.block_bytes + connection->request_bytes + connection->promised_bytes +
            outbox_size_bytes(&connection->outbox);
 }
 
@@ -50,8 +50,8 @@ static void charge(struct connection *connection, size_t size_bytes)
 /* In whole allowances, so that small requests never touch what the threads share. */
 void footprint_settle(struct connection *connection)
 {
-    charge(connection,
-           held_bytes(connection) / FOOTPRINT_ALLOWANCE_BYTES * FOOTPRINT_ALLOWANCE_BYTES);
+    const size_t size_bytes = held_bytes(connection) + connection->lookahead.bytes.size;
+    charge(connection, size_bytes - size_bytes % FOOTPRINT_ALLOWANCE_BYTES);
 }
 
 void footprint_withdraw(struct connection *connection)

@@ -63,15 +63,12 @@ static bool may_go_on(const struct connection *connection)
     return !is_deferred(connection) && intake_is_open(connection);
 }
 
-/* What was read ahead counts as held, and taking it only moves it. */
 static bool refuse_what_cannot_be_held(struct connection *connection)
 {
     const size_t lacking_bytes = inbox_lacking_bytes(&connection->inbox);
     fw_error error;
-    if (lacking_bytes <= lookahead_size_bytes(&connection->lookahead) ||
-        !intake_is_open(connection) ||
-        footprint_check(connection, lacking_bytes - lookahead_size_bytes(&connection->lookahead),
-                        &error) == FW_OK)
+    if (lacking_bytes == 0 || !intake_is_open(connection) ||
+        footprint_check(connection, lacking_bytes, &error) == FW_OK)
         return false;
     dispatch_refuse_arriving(connection, &error);
     return true;
@@ -169,7 +166,8 @@ static bool may_look_further(const struct connection *connection)
     const struct lookahead *lookahead = &connection->lookahead;
     return has_paused_long(connection) && !lookahead->has_ended &&
            lookahead->bytes.size < LOOKAHEAD_MAX_BYTES &&
-           (lookahead->bytes.size < FOOTPRINT_ALLOWANCE_BYTES || footprint_has_room(connection, 0));
+           (lookahead->bytes.size < FOOTPRINT_ALLOWANCE_BYTES ||
+            footprint_has_room(connection, lookahead->bytes.size));
 }
 
 /* An id is not reused while in flight, so a cancel that lies ahead can only be for this request. */

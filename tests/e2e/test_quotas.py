@@ -141,6 +141,16 @@ def test_a_connection_waits_for_host_memory_that_it_will_itself_give_back():
         assert all(held.receive(each)["outputs"] == [MIB] for each in sent)
 
 
+def test_what_is_read_ahead_gets_no_request_refused():
+    x = ones(MIB)
+    with serving("host=8M", "device=4M") as daemon, member(daemon) as held:
+        holder = held.send("eval", expr=f"{ENDLESS} + sum(x)", inputs={"x": Chunked(ones(3 * MIB))})
+        sent = [held.send("eval", expr="~x", inputs={"x": Chunked(x)}) for _ in range(6)]
+        held.notify("cancel", id=holder)
+        for each in sent:
+            assert_same_bits(held.receive(each)["outputs"][0], ~x)
+
+
 def test_stalled_messages_fill_only_their_accounts_host_memory():
     request = pack_request(1, "eval", {"expr": "sum(x)", "inputs": {"x": inline(ones(7 * MIB))}})
     with (
