@@ -3,8 +3,12 @@
 #include <stdlib.h>
 #include <uv.h>
 
+#include "common/pages.h"
 #include "engine/backend/cpu/interpreter.h"
 #include "engine/cache/workers.h"
+
+/* As many as the runtime queues between two marks. */
+#define COPIES_PER_MARK 8
 
 struct command {
     struct list link;
@@ -14,16 +18,23 @@ struct command {
         COMMAND_LAUNCH,
         COMMAND_MARK,
     } kind;
+    bool is_allocated;
     void *to;
     const void *from;
     size_t size_bytes;
-    struct launch launch; /* Its parameter follows the command. */
 };
 
-/* Marks are part of the stream, because setting one must not fail. */
+struct launch_command {
+    struct command command;
+    struct launch launch; /* Its parameter follows. */
+};
+
+/* Marks are part of the stream, because setting one must not fail. So are the copies before each,
+ * because rows that are half overwritten cannot be restored. */
 struct mark {
     struct command command;
     fw_error outcome;
+    struct command copies[COPIES_PER_MARK];
 };
 
 struct host_stream {
@@ -37,6 +48,7 @@ struct host_stream {
     bool closing;
 
     struct list unmarked; /* Handed to the thread with the next mark, so that it wakes once. */
+    size_t unmarked_copies;
     size_t marks_set;
     size_t marks_polled;
     atomic_size_t marks_passed;
@@ -54,7 +66,8 @@ size_t host_default_max_bytes(void)
 fw_status host_pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error)
 {
     (void)backend;
-    *memory = aligned_alloc(PLAN_BUFFER_ALIGNMENT, size_bytes);
+    /* Huge pages also matter to `free`, which holds up a lane: 250 ms for a GiB of small ones. */
+    *memory = pages_allocate(size_bytes, PLAN_BUFFER_ALIGNMENT);
     if (!*memory)
         return error_set(error, FW_RESOURCE_EXHAUSTED, "cannot allocate %zu bytes of host memory",
                          size_bytes);
@@ -84,16 +97,22 @@ fw_status host_interpret(const struct launch *launch, fw_error *error)
     return FW_OK;
 }
 
+static fw_status run_launch(struct host_stream *host, const struct launch *launch, fw_error *error)
+{
+    if (*launch->stop)
+        return error_set(error, FW_CANCELLED, "cancelled before it ran");
+    return host->run(launch, error);
+}
+
 static fw_status execute(struct host_stream *host, const struct command *command, fw_error *error)
 {
     if (command->kind == COMMAND_COPY)
         memcpy(command->to, command->from, command->size_bytes);
     else if (command->kind == COMMAND_ZERO)
         memset(command->to, 0, command->size_bytes);
-    else if (*command->launch.stop)
-        return error_set(error, FW_CANCELLED, "cancelled before it ran");
     else
-        return host->run(&command->launch, error);
+        return run_launch(host, &CONTAINER_OF(command, struct launch_command, command)->launch,
+                          error);
     return FW_OK;
 }
 
@@ -122,7 +141,8 @@ static void *run_commands(void *context)
         } else {
             if (outcome.status == FW_OK)
                 outcome.status = execute(host, command, &outcome);
-            free(command);
+            if (command->is_allocated)
+                free(command);
         }
     }
     return NULL;
@@ -166,43 +186,62 @@ void host_stream_close(struct stream *stream)
     free(host);
 }
 
-static fw_status enqueue(struct stream *stream, const struct command *model, fw_error *error)
+/* Returns a copy of the command at the start of `size_bytes`, or NULL. */
+static void *enqueue(struct stream *stream, const struct command *model, size_t size_bytes)
 {
-    const struct step *step = model->launch.steps[0];
-    const size_t parameter_bytes = step ? step_parameter_bytes(step, model->launch.run_count) : 0;
-    struct command *command = malloc(sizeof *command + parameter_bytes);
+    struct command *command = malloc(size_bytes);
     if (!command)
-        return error_no_memory(error);
+        return NULL;
     *command = *model;
-    if (step)
-        command->launch.parameter = memcpy(command + 1, model->launch.parameter, parameter_bytes);
+    command->is_allocated = true;
     list_append(&((struct host_stream *)stream)->unmarked, &command->link);
-    return FW_OK;
+    return command;
+}
+
+static struct mark *next_mark(struct host_stream *host)
+{
+    return &host->marks[host->marks_set % STREAM_MAX_MARKS];
 }
 
 fw_status host_stream_copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
                            fw_error *error)
 {
+    struct host_stream *host = (struct host_stream *)stream;
     const struct command copy = {
         .kind = COMMAND_COPY, .to = to, .from = from, .size_bytes = size_bytes};
-    return enqueue(stream, &copy, error);
+    if (host->unmarked_copies == COPIES_PER_MARK ||
+        host->marks_set - host->marks_polled == STREAM_MAX_MARKS)
+        return enqueue(stream, &copy, sizeof copy) ? FW_OK : error_no_memory(error);
+    struct command *command = &next_mark(host)->copies[host->unmarked_copies++];
+    *command = copy;
+    list_append(&host->unmarked, &command->link);
+    return FW_OK;
 }
 
 fw_status host_stream_zero(struct stream *stream, void *memory, size_t size_bytes, fw_error *error)
 {
     const struct command zero = {.kind = COMMAND_ZERO, .to = memory, .size_bytes = size_bytes};
-    return enqueue(stream, &zero, error);
+    return enqueue(stream, &zero, sizeof zero) ? FW_OK : error_no_memory(error);
 }
 
 fw_status host_stream_launch(struct stream *stream, const struct launch *launch, fw_error *error)
 {
-    return enqueue(stream, &(struct command){.kind = COMMAND_LAUNCH, .launch = *launch}, error);
+    const size_t parameter_bytes = step_parameter_bytes(launch->steps[0], launch->run_count);
+    struct launch_command *command = enqueue(stream, &(struct command){.kind = COMMAND_LAUNCH},
+                                             sizeof *command + parameter_bytes);
+    if (!command)
+        return error_no_memory(error);
+    command->launch = *launch;
+    command->launch.parameter = memcpy(command + 1, launch->parameter, parameter_bytes);
+    return FW_OK;
 }
 
 void host_stream_mark(struct stream *stream)
 {
     struct host_stream *host = (struct host_stream *)stream;
-    struct command *command = &host->marks[host->marks_set++ % STREAM_MAX_MARKS].command;
+    struct command *command = &next_mark(host)->command;
+    host->marks_set++;
+    host->unmarked_copies = 0;
     command->kind = COMMAND_MARK;
     list_append(&host->unmarked, &command->link);
     hand_over(host, false);
