@@ -77,9 +77,11 @@ struct backend_functions {
                              struct stream **stream, fw_error *error);
     void (*stream_close)(struct stream *stream); /* Waits for its work. */
 
-    /* These queue work. Unless `shares_host_memory`, each side of a copy is device or pinned. */
+    /* These queue work. Unless `shares_host_memory`, each side of a copy is device or pinned. A
+     * copy's `stop` is its task's, or NULL. Once that is true the copy may be skipped, and must be
+     * if one of the task's launches was. */
     fw_status (*copy)(struct stream *stream, void *to, const void *from, size_t size_bytes,
-                      fw_error *error);
+                      const atomic_bool *stop, fw_error *error);
     fw_status (*zero)(struct stream *stream, void *memory, size_t size_bytes, fw_error *error);
     fw_status (*launch)(struct stream *stream, const struct launch *launch, fw_error *error);
 

@@ -142,7 +142,7 @@ static bool start_batch(struct queue *queue)
     fw_error error;
     if (batch->needs_mirror &&
         functions_of(queue)->copy(queue->stream, queue->device_memory + MIRROR_AT, mapped,
-                                  batch->mapped_bytes, &error) != FW_OK)
+                                  batch->mapped_bytes, NULL, &error) != FW_OK)
         fail_batch(batch, &error);
     return true;
 }
@@ -182,9 +182,10 @@ static bool send_copy(struct queue *queue, const struct work *work, size_t index
         if (!host)
             return false;
     }
+    const atomic_bool *stop = work->is_patch ? NULL : &queue->batch.tasks[0]->cancelled;
     fw_error error;
     if (functions_of(queue)->copy(queue->stream, is_upload ? device : host,
-                                  is_upload ? host : device, size_bytes, &error) != FW_OK) {
+                                  is_upload ? host : device, size_bytes, stop, &error) != FW_OK) {
         /* Half a patch cannot be undone, and nothing may go on to read it. */
         if (work->is_patch && (index > 0 || queue->sent_bytes > 0))
             error.status = FW_UNAVAILABLE;

@@ -52,10 +52,10 @@ static fw_status stream_open(struct backend *backend, struct waker waker, bool i
 }
 
 static fw_status copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
-                      fw_error *error)
+                      const atomic_bool *stop, fw_error *error)
 {
     TRY(check_call(FW_INTERNAL, __func__, error));
-    return real.copy(stream, to, from, size_bytes, error);
+    return real.copy(stream, to, from, size_bytes, stop, error);
 }
 
 static fw_status zero(struct stream *stream, void *memory, size_t size_bytes, fw_error *error)

@@ -1,16 +1,29 @@
 /* The CPU back end: host streams that interpret each step. */
 #include <stdlib.h>
 
+#include "engine/backend/cpu/courtesy.h"
 #include "engine/backend/cpu/host.h"
 
 /* A few times what it costs to hand work to a thread and to hear back. */
 #define BATCH_COST 200000
 
+static fw_status run_urgently(const struct launch *launch, fw_error *error)
+{
+    courtesy_begin(true);
+    return host_interpret(launch, error);
+}
+
+static fw_status run_in_background(const struct launch *launch, fw_error *error)
+{
+    courtesy_begin(false);
+    return host_interpret(launch, error);
+}
+
 static fw_status open_stream(struct backend *backend, struct waker waker, bool is_urgent,
                              struct stream **stream, fw_error *error)
 {
-    (void)backend, (void)is_urgent;
-    return host_stream_open(host_interpret, waker, stream, error);
+    (void)backend;
+    return host_stream_open(is_urgent ? run_urgently : run_in_background, waker, stream, error);
 }
 
 static void close_backend(struct backend *backend)

@@ -19,6 +19,8 @@ struct command {
         COMMAND_MARK,
     } kind;
     bool is_allocated;
+    const atomic_bool *stop; /* Or NULL. */
+    size_t marks_polled;     /* When it was queued. */
     void *to;
     const void *from;
     size_t size_bytes;
@@ -46,6 +48,10 @@ struct host_stream {
     pthread_cond_t changed;
     struct list commands;
     bool closing;
+
+    /* The rest of this task would pass on memory that its launch has not written. */
+    const atomic_bool *failed_task;
+    size_t failed_mark;
 
     struct list unmarked; /* Handed to the thread with the next mark, so that it wakes once. */
     size_t unmarked_copies;
@@ -97,22 +103,33 @@ fw_status host_interpret(const struct launch *launch, fw_error *error)
     return FW_OK;
 }
 
-static fw_status run_launch(struct host_stream *host, const struct launch *launch, fw_error *error)
+/* A task's flag passes to another only after the mark that reports its failure has been polled. */
+static bool is_spoiled(const struct host_stream *host, const struct command *command)
 {
-    if (*launch->stop)
-        return error_set(error, FW_CANCELLED, "cancelled before it ran");
-    return host->run(launch, error);
+    return command->stop == host->failed_task && command->marks_polled <= host->failed_mark;
 }
 
-static fw_status execute(struct host_stream *host, const struct command *command, fw_error *error)
+static fw_status run_launch(struct host_stream *host, const struct launch *launch, fw_error *error)
 {
-    if (command->kind == COMMAND_COPY)
-        memcpy(command->to, command->from, command->size_bytes);
-    else if (command->kind == COMMAND_ZERO)
-        memset(command->to, 0, command->size_bytes);
-    else
+    const fw_status status = host->run(launch, error);
+    if (status != FW_OK && launch->run_count == 1) {
+        host->failed_task = launch->stop;
+        host->failed_mark = host->marks_passed;
+    }
+    return status;
+}
+
+static fw_status execute(struct host_stream *host, struct command *command, fw_error *error)
+{
+    if (command->stop && (*command->stop || is_spoiled(host, command)))
+        return error_set(error, FW_CANCELLED, "cancelled before it ran");
+    if (command->kind == COMMAND_LAUNCH)
         return run_launch(host, &CONTAINER_OF(command, struct launch_command, command)->launch,
                           error);
+    if (command->kind == COMMAND_COPY)
+        memcpy(command->to, command->from, command->size_bytes);
+    else
+        memset(command->to, 0, command->size_bytes);
     return FW_OK;
 }
 
@@ -186,6 +203,12 @@ void host_stream_close(struct stream *stream)
     free(host);
 }
 
+static void append(struct host_stream *host, struct command *command)
+{
+    command->marks_polled = host->marks_polled;
+    list_append(&host->unmarked, &command->link);
+}
+
 /* Returns a copy of the command at the start of `size_bytes`, or NULL. */
 static void *enqueue(struct stream *stream, const struct command *model, size_t size_bytes)
 {
@@ -194,7 +217,7 @@ static void *enqueue(struct stream *stream, const struct command *model, size_t 
         return NULL;
     *command = *model;
     command->is_allocated = true;
-    list_append(&((struct host_stream *)stream)->unmarked, &command->link);
+    append((struct host_stream *)stream, command);
     return command;
 }
 
@@ -204,17 +227,17 @@ static struct mark *next_mark(struct host_stream *host)
 }
 
 fw_status host_stream_copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
-                           fw_error *error)
+                           const atomic_bool *stop, fw_error *error)
 {
     struct host_stream *host = (struct host_stream *)stream;
     const struct command copy = {
-        .kind = COMMAND_COPY, .to = to, .from = from, .size_bytes = size_bytes};
+        .kind = COMMAND_COPY, .stop = stop, .to = to, .from = from, .size_bytes = size_bytes};
     if (host->unmarked_copies == COPIES_PER_MARK ||
         host->marks_set - host->marks_polled == STREAM_MAX_MARKS)
         return enqueue(stream, &copy, sizeof copy) ? FW_OK : error_no_memory(error);
     struct command *command = &next_mark(host)->copies[host->unmarked_copies++];
     *command = copy;
-    list_append(&host->unmarked, &command->link);
+    append(host, command);
     return FW_OK;
 }
 
@@ -227,8 +250,9 @@ fw_status host_stream_zero(struct stream *stream, void *memory, size_t size_byte
 fw_status host_stream_launch(struct stream *stream, const struct launch *launch, fw_error *error)
 {
     const size_t parameter_bytes = step_parameter_bytes(launch->steps[0], launch->run_count);
-    struct launch_command *command = enqueue(stream, &(struct command){.kind = COMMAND_LAUNCH},
-                                             sizeof *command + parameter_bytes);
+    struct launch_command *command =
+        enqueue(stream, &(struct command){.kind = COMMAND_LAUNCH, .stop = launch->stop},
+                sizeof *command + parameter_bytes);
     if (!command)
         return error_no_memory(error);
     command->launch = *launch;

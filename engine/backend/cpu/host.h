@@ -8,7 +8,7 @@
 #include "engine/backend/backend.h"
 
 /* Runs one launch to its end, on the stream's thread. After a failure the stream skips ahead to the
- * next mark, which reports it. */
+ * next mark, which reports it, and skips the rest of a lone run. */
 typedef fw_status host_run_fn(const struct launch *launch, fw_error *error);
 
 host_run_fn host_interpret;
@@ -26,7 +26,7 @@ fw_status host_stream_open(host_run_fn *run, struct waker waker, struct stream *
 void host_stream_close(struct stream *stream);
 
 fw_status host_stream_copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
-                           fw_error *error);
+                           const atomic_bool *stop, fw_error *error);
 fw_status host_stream_zero(struct stream *stream, void *memory, size_t size_bytes, fw_error *error);
 fw_status host_stream_launch(struct stream *stream, const struct launch *launch, fw_error *error);
 void host_stream_mark(struct stream *stream);

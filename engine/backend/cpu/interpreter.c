@@ -5,6 +5,7 @@
 
 #include <assert.h>
 
+#include "engine/backend/cpu/courtesy.h"
 #include "engine/backend/cpu/keyed.h"
 #include "engine/backend/cpu/lanes.h"
 #include "engine/graph/elements.h"
@@ -16,6 +17,8 @@
 
 /* A contiguous axis shorter than this loses to a long strided one. */
 #define SHORTEST_LANE_AXIS 48
+
+#define STEPS_PER_COURTESY 8
 
 struct slot {
     const void *lanes; /* `own`, or the tensor itself. */
@@ -33,6 +36,7 @@ struct machine {
     void *const *buffers;
     const atomic_bool *stop;
     bool is_stopped;
+    unsigned steps;
 
     int lane_axis; /* -1 if the kernel has one point. */
     size_t widest; /* The lanes in a full block. */
@@ -74,6 +78,8 @@ static void move_to(struct machine *machine, int axis, int64_t coordinate)
 /* Steps to the next point of a space. After the last it is back at the first, and returns false. */
 static bool advance(struct machine *machine, const struct space *space)
 {
+    if (++machine->steps % STEPS_PER_COURTESY == 0)
+        courtesy_give_way();
     if (atomic_load_explicit(machine->stop, memory_order_relaxed))
         machine->is_stopped = true;
     for (int i = space->count - 1; i >= 0; i--) {

@@ -69,7 +69,7 @@ fw_status cuda_stream_open(struct backend *backend, struct waker waker, bool is_
                            struct stream **stream, fw_error *error);
 void cuda_stream_close(struct stream *stream);
 fw_status cuda_copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
-                    fw_error *error);
+                    const atomic_bool *stop, fw_error *error);
 fw_status cuda_zero(struct stream *stream, void *memory, size_t size_bytes, fw_error *error);
 fw_status cuda_launch(struct stream *stream, const struct launch *launch, fw_error *error);
 void cuda_mark(struct stream *stream);

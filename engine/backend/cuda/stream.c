@@ -107,8 +107,9 @@ void cuda_stream_close(struct stream *stream)
 }
 
 fw_status cuda_copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
-                    fw_error *error)
+                    const atomic_bool *stop, fw_error *error)
 {
+    (void)stop;
     return cuda_check(
         cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, cuda_next_command(stream)),
         "copy to or from the GPU", error);

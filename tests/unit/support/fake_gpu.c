@@ -124,7 +124,7 @@ static fw_status open_stream(struct backend *backend, struct waker waker, bool i
 }
 
 static fw_status copy(struct stream *stream, void *to, const void *from, size_t size_bytes,
-                      fw_error *error)
+                      const atomic_bool *stop, fw_error *error)
 {
     fake_gpu.copies++;
     fake_gpu.blocking_calls += !find_block(to, size_bytes) || !find_block(from, size_bytes);
@@ -134,7 +134,7 @@ static fw_status copy(struct stream *stream, void *to, const void *from, size_t 
         return error_set(error, FW_INTERNAL, "the copy failed");
     if (fake_gpu.copies_until_hold > 0 && --fake_gpu.copies_until_hold == 0)
         fake_gpu.hold_marks = true;
-    return host_stream_copy(stream, to, from, size_bytes, error);
+    return host_stream_copy(stream, to, from, size_bytes, stop, error);
 }
 
 static enum mark_state poll_mark(struct stream *stream, fw_error *error)
