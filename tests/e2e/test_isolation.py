@@ -178,19 +178,17 @@ def test_an_upload_that_is_cut_short_shows_nothing(snooper, size):
 
 
 # `zero` takes long to compute, so a stop finds an output's memory taken but not yet written.
-STOPPED = [
-    pytest.param(["x[:4099] + zero"], id="small"),
-    pytest.param(["x + zero"], id="large"),
-    pytest.param(["sort(x[:20_011] + zero)"], id="sort"),
-    pytest.param(["maximum.accumulate(x[::-1]) + zero"], id="scan"),
-    pytest.param(["segment_max(x + zero, x, 100_003)"], id="tally"),
-    pytest.param(
-        ["x + zero", "x[::-1] + zero"], id="two outputs", marks=pytest.mark.backends("cpu", "cuda")
-    ),
-]
+STOPPED = {
+    "small": ["x[:4099] + zero"],
+    "large": ["x + zero"],
+    "two outputs": ["x + zero", "x[::-1] + zero"],
+    "sort": ["sort(x[:20_011] + zero)"],
+    "scan": ["maximum.accumulate(x[::-1]) + zero"],
+    "tally": ["segment_max(x + zero, x, 100_003)"],
+}
 
 
-@pytest.mark.parametrize("outputs", STOPPED)
+@pytest.mark.parametrize("outputs", STOPPED.values(), ids=STOPPED)
 def test_a_request_that_is_stopped_leaves_nothing_old_in_its_region(snooper, backend, outputs):
     count = {"shim": 100_000, "cpu": 300_000, "cuda": 200_000_000}[backend]
     snooper.put("x", sample("uint8", MIB * 5 // 8))
