@@ -44,14 +44,20 @@ def time_asyncio(address: str, x: np.typing.NDArray[np.float32], seconds: float)
     return asyncio.run(run())
 
 
-def time_c(address: str, operands: list[str], seconds: float) -> Times:
-    """The processor time includes the command's start, and making its inputs."""
+def run_load(address: str, operands: list[str], seconds: float) -> tuple[dict[str, float], float]:
     command = [str(BUILD / "fusewire"), "load", *operands, f"--address={address}", "--json"]
     command += [f"--duration={seconds}", "--warmup=0", "--no-check"]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    rate = json.loads(subprocess.check_output(command))["requests_per_second"]
-    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return 1 / rate, used / (rate * seconds)
+    figures = json.loads(subprocess.check_output(command))
+    return figures, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def time_c(address: str, operands: list[str], seconds: float) -> Times:
+    """A run of no length shows what the command spends on starting and on making its inputs."""
+    empty, fixed_s = run_load(address, operands, 0.001)
+    full, used_s = run_load(address, operands, seconds)
+    count = max(full["requests"] - empty["requests"], 1)
+    return 1 / full["requests_per_second"], (used_s - fixed_s) / count
 
 
 def report(gpu: fusewire.Client, address: str, count: int, seconds: float) -> None:

@@ -1,9 +1,11 @@
 """What the tests of the Python client share."""
 
 import contextlib
+import gc
 import os
 import signal
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,12 +29,19 @@ def frozen(daemon: Daemon) -> Iterator[None]:
         os.kill(daemon.pid, signal.SIGCONT)
 
 
-@contextlib.contextmanager
-def ctrl_c_after(seconds: float) -> Iterator[None]:
+def interrupt(work: Callable[[], object], after_s: float) -> None:
+    """Repeats the work until Ctrl-C comes out of it."""
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    gc.disable()  # A finalizer would swallow the exception.
     try:
-        yield
+        signal.setitimer(signal.ITIMER_REAL, after_s)
+        while signal.getitimer(signal.ITIMER_REAL)[0] > 0:
+            work()
+        time.sleep(1)  # The signal may be on its way to another thread.
+        raise AssertionError("Ctrl-C was swallowed")
+    except KeyboardInterrupt:
+        pass
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+        gc.enable()

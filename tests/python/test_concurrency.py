@@ -1,5 +1,6 @@
 """Threads, forks, deadlines and Ctrl-C."""
 
+import gc
 import multiprocessing
 import random
 import sys
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import fusewire
-from tests.python.support import ENDLESS, assert_same, ctrl_c_after, frozen
+from tests.python.support import ENDLESS, assert_same, frozen, interrupt
 from tests.support.daemon import wait_until
 
 
@@ -85,8 +86,7 @@ def test_ctrl_c_cancels_the_request(way):
     with fusewire.connect(**way) as gpu:
         total = gpu.put(1.0)
         before = gpu.stats()["requests_failed"]
-        with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.3):
-            gpu.eval(ENDLESS, into=fusewire.Add(total))
+        interrupt(lambda: gpu.eval(ENDLESS, into=fusewire.Add(total)), 0.3)
         assert gpu.get(total, timeout=60) == 1
         assert gpu.stats()["requests_failed"] == before + 1
 
@@ -96,17 +96,16 @@ def test_ctrl_c_at_any_moment_leaves_the_client_usable(gpu, count, span_s):
     x = np.arange(count)
     moments = random.Random(count)
     for _ in range(150):
-        with pytest.raises(KeyboardInterrupt), ctrl_c_after(moments.uniform(1e-5, span_s)):
-            while True:
-                gpu.eval("x + 1, x[:9000]", x=x)
+        interrupt(lambda: gpu.eval("x + 1, x[:9000]", x=x), moments.uniform(1e-5, span_s))
         assert_same(gpu.eval("-x", x=x, timeout=60), -x)
 
 
 def test_ctrl_c_at_every_call_within_a_request(gpu):
     """Python raises it as a function starts, and as one written in C returns."""
     x = np.arange(140_000)
+    gc.collect()  # A finalizer would swallow the exception.
 
-    def interrupt(frame, event, _):
+    def count_down(frame, event, _):
         nonlocal left
         if event in ("call", "c_return") and frame.f_code.co_name not in ("_spin", "_wait"):
             left -= 1
@@ -117,7 +116,7 @@ def test_ctrl_c_at_every_call_within_a_request(gpu):
         for moment in range(1, 10_000):
             left = moment
             try:
-                sys.setprofile(interrupt)
+                sys.setprofile(count_down)
                 gpu.eval(expr, x=value)
                 sys.setprofile(None)
                 break

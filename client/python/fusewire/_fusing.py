@@ -14,6 +14,7 @@ _MOST_PROGRAMS = 256
 
 # Arguments that the function gets as they are. All others become inputs.
 _FIXED = (bool, str, tuple, type, np.dtype, type(None))
+_USUAL_INPUTS = frozenset((np.ndarray, int, float, Resident, Temporary))
 
 Arguments = tuple[Any, ...]
 Named = dict[str, Any]
@@ -77,11 +78,11 @@ class Fused:
 
 
 def _key(args: Arguments, named: Named) -> tuple[Any, ...]:
-    key: list[Any] = [*named]
-    for value in (*args, *named.values()) if named else args:
-        is_input = type(value) is np.ndarray or not isinstance(value, _FIXED)
-        key.append(None if is_input else (_fixed_key(value),))
-    return tuple(key)
+    values = (*args, *named.values()) if named else args
+    if _USUAL_INPUTS.issuperset(map(type, values)):
+        return len(values), *named
+    fixed = [(i, _fixed_key(one)) for i, one in enumerate(values) if isinstance(one, _FIXED)]
+    return len(values), *named, *fixed
 
 
 def _fixed_key(value: Any) -> Any:

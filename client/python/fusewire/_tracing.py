@@ -124,7 +124,7 @@ class Blame:
             place := re.match(r"line (\d+), column \d+: ", str(error))
         ):
             line = self.expr.split("\n")[int(place[1]) - 1]
-            error.args = (f"{str(error)[place.end() :]} (in the traced step `{line}`)",)
+            error.args = (f"{str(error)[place.end() :]} (in the step `{line}`)",)
 
 
 class Traced:
