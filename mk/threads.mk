@@ -3,8 +3,8 @@
 THREAD_BUILD := BUILD=$(BUILD)/threads CUDA=0 SANITIZE=thread CFLAGS='-O1 -g' CPU_CFLAGS=
 THREAD_SUITES := $(filter $(addprefix $(BUILD)/tests/test_,cache% runtime% server%),$(UNIT_TESTS))
 THREAD_TESTS := $(wildcard $(patsubst %,tests/e2e/test_%.py,accounts batching caching connections \
-    contention killed_clients lifecycle lost_device methods metrics quotas repeats rows \
-    shared_memory stream tcp tls))
+    contention isolation killed_clients lifecycle lost_device methods metrics quotas repeats \
+    rows shared_memory stream tcp tls))
 
 # Before GCC 14, its run-time library fails where the kernel randomizes 32 bits of an address.
 UNDER_THREAD_SANITIZER = TSAN_OPTIONS="halt_on_error=1 $$TSAN_OPTIONS" \

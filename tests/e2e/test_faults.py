@@ -4,16 +4,15 @@ In a build with SANITIZE=1, a leak shows as the daemon's failure when it stops.
 """
 
 import itertools
-import os
 import re
-import signal
+import ssl
 import subprocess
 import urllib.request
 from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.support.daemon import BUILD, PATIENCE_S, DaemonError, add_account, wait_until
+from tests.support.daemon import BUILD, PATIENCE_S, DaemonError, add_account
 from tests.support.faults import FaultyDaemon, Fuse, nothing_left_behind
 from tests.support.rpc import Chunked, Client, RpcError
 from tests.support.scenarios import LARGE, SCENARIOS, Call, evaluation, gives
@@ -265,28 +264,24 @@ def hello_with(token):
 
 
 @pytest.mark.parametrize("fault", ["allocation", "exhaustion"])
-@pytest.mark.parametrize("is_tcp", [False, True])
-def test_a_fault_while_accepting_turns_only_that_client_away(fault, is_tcp):
-    with FaultyDaemon("cpu", with_tcp=True) as daemon:
-        address = daemon.tcp_endpoint if is_tcp else daemon.socket_path
-        hello = hello_with(daemon.token)
+@pytest.mark.parametrize("way", ["unix", "tcp", "tls"])
+def test_a_fault_while_accepting_turns_only_that_client_away(fault, way):
+    def greet():
+        address = daemon.socket_path if way == "unix" else daemon.endpoint(way)
+        tls = daemon.certificate.client_context() if way == "tls" else None
+        with suppress(ConnectionError, ssl.SSLEOFError), Client(address, tls=tls) as client:
+            return play(client, hello_with(daemon.token))
+        return [UNANSWERED]
+
+    with FaultyDaemon("cpu", with_tcp=True, with_tls=way == "tls") as daemon:
         sweep = Sweep(daemon, fault)
         for _ in sweep:
             with nothing_left_behind(daemon):
-                with sweep.failing(), Client(address) as client:
-                    outcomes = play(client, hello)
+                with sweep.failing():
+                    outcomes = greet()
                 sweep.assert_explains(outcomes)
-                with Client(address) as client:
-                    assert_all_succeed(client, hello)
+                assert greet() == [SUCCEEDED]
         assert sweep.count > 1
-
-
-def reload(daemon):
-    """Returns whether the daemon took the new accounts."""
-    logged = len(daemon.log())
-    os.kill(daemon.pid, signal.SIGHUP)
-    wait_until(lambda: "accounts" in daemon.log()[logged:], "the daemon has read its accounts")
-    return "reloaded" in daemon.log()[logged:]
 
 
 def is_admitted(daemon, token):
@@ -302,7 +297,7 @@ def test_a_fault_while_reloading_keeps_the_old_accounts():
             daemon.accounts_path.write_text(original)
             token = add_account(daemon.accounts_path, f"new{turn}")
             with sweep.failing():
-                has_reloaded = reload(daemon)
+                has_reloaded = "reloaded" in daemon.reload()
             assert has_reloaded != sweep.has_blown
             assert is_admitted(daemon, token) == has_reloaded
             assert is_admitted(daemon, daemon.token)
@@ -314,7 +309,7 @@ def test_a_fault_in_the_first_hello_of_an_account_does_not_shut_it_out():
         sweep = Sweep(daemon, "allocation")
         for turn in sweep:
             token = add_account(daemon.accounts_path, f"new{turn}")
-            assert reload(daemon)
+            assert "reloaded" in daemon.reload()
             with sweep.failing(), Client(daemon.tcp_endpoint) as client:
                 outcomes = play(client, hello_with(token))
             sweep.assert_explains(outcomes)
@@ -328,8 +323,7 @@ def test_a_fault_never_cuts_a_page_of_metrics_short():
             return [line.rpartition(b" ")[0] for line in page]
 
     with FaultyDaemon("cpu", "--metrics=127.0.0.1:0") as daemon:
-        wait_until(lambda: "ready" in daemon.log(), "the daemon names its port")
-        url = "http://{}/metrics".format(*re.findall(r"metrics on .*?(127[\d.:]+)", daemon.log()))
+        url = "http://{}:{}/metrics".format(*daemon.endpoint("http"))
         names = names_on(url)
         sweep = Sweep(daemon, "allocation")
         for _ in sweep:

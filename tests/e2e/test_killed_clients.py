@@ -43,6 +43,7 @@ def wait_until_alone(watcher):
     wait_until(lambda: watcher.stats()["connections"] == 1, "the other connection is gone")
 
 
+@pytest.mark.backends("cpu")
 @pytest.mark.parametrize("name", WRITES)
 def test_an_upload_that_is_cut_off_anywhere_changes_nothing(fresh_daemon, name):
     messages = list(messages_of(name))

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,8 +49,8 @@ class Fuses:
 
 
 class FaultyDaemon(Daemon):
-    def __init__(self, device: str, *options: str, with_tcp: bool = False) -> None:
-        super().__init__("cpu", f"--device={DEVICES[device]}", *options, with_tcp=with_tcp)
+    def __init__(self, device: str, *options: str, **listeners: Any) -> None:
+        super().__init__("cpu", f"--device={DEVICES[device]}", *options, **listeners)
         path = self.directory / "fuses"
         self.fuses = Fuses(path)
         self._command[self._command.index(str(BUILD / BACKENDS["cpu"][0]))] = str(
