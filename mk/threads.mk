@@ -5,6 +5,8 @@ THREAD_SUITES := $(filter $(addprefix $(BUILD)/tests/test_,cache% runtime% serve
 THREAD_TESTS := $(wildcard $(patsubst %,tests/e2e/test_%.py,accounts batching caching connections \
     contention isolation killed_clients lifecycle lost_device methods metrics quotas repeats \
     rows shared_memory stream tcp tls))
+# It runs `fusewire load`, which joins its threads with a call that the sanitizer does not know.
+THREAD_TESTS += --deselect=tests/e2e/test_tls.py::test_the_library_pipelines_without_an_error
 
 # Before GCC 14, its run-time library fails where the kernel randomizes 32 bits of an address.
 UNDER_THREAD_SANITIZER = TSAN_OPTIONS="halt_on_error=1 $$TSAN_OPTIONS" \
