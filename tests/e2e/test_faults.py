@@ -32,7 +32,7 @@ SWEEPS = [
     ("exhaustion", "cpu"),
     ("arena", "fake"),
 ]
-CAUSES = "memory|injected fault|cannot start a thread|temporarily unavailable|SHA-256"
+CAUSES = "memory|injected fault|cannot start a thread|temporarily unavailable"
 
 PLANNED = [
     "softmax(x, axis=1), var(x, axis=0)",
@@ -164,12 +164,9 @@ def take_turn(daemon, sweep, scenario, turn):
 
 def sweep_cases():
     for name, (fault, device) in itertools.product(SCENARIOS, SWEEPS):
-        marks = []
-        if name == "into_two_runs_of_rows" and fault == "call":
-            continue  # Half of a write cannot be undone, so this counts as the loss of the device.
-        if name == "into_two_runs_of_rows" and fault != "arena":
-            marks = [pytest.mark.xfail(reason="a later copy of rows needs host memory")]
-        yield pytest.param(name, fault, device, marks=marks)
+        # Half of a write cannot be undone, so a later copy that fails counts as a lost device.
+        if (name, fault) != ("into_two_runs_of_rows", "call"):
+            yield name, fault, device
 
 
 def warm_up(daemon, scenario):
