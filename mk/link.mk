@@ -26,7 +26,9 @@ CLIENT_ARCHIVES := $(call archives,library protocol common)
 
 PROGRAMS := $(BUILD)/fusewired $(BUILD)/fusewire
 INCLUDES := $(addprefix $(BUILD)/include/,$(notdir $(PUBLIC_HEADERS)))
-CLIENT_LIBRARY := $(BUILD)/libfusewire.a $(BUILD)/libfusewire.so $(BUILD)/include
+# Raise the number with any change that breaks programs that are already linked.
+SONAME := libfusewire.so.0
+CLIENT_LIBRARY := $(addprefix $(BUILD)/,libfusewire.a libfusewire.so $(SONAME) include)
 EXAMPLES := $(EXAMPLE_SOURCES:client/%.c=$(BUILD)/%)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 SHIM_DAEMON := $(BUILD)/tests/fusewired-shim
@@ -60,9 +62,12 @@ $(BUILD)/objects/fusewire.o: $(CLIENT_ARCHIVES)
 $(BUILD)/libfusewire.a: $(BUILD)/objects/fusewire.o
 	$(call step,AR) $(AR) rcs $@ $<
 
-$(BUILD)/libfusewire.so: $(BUILD)/objects/fusewire.o
-	$(call step,LINK) $(LINK) -shared -Wl,-soname,$(@F) -Wl,--no-undefined $< \
+$(BUILD)/libfusewire.so: $(BUILD)/objects/fusewire.o $(SETTINGS)/SONAME
+	$(call step,LINK) $(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--no-undefined $< \
 	    $(CLIENT_SYSTEM_LIBS) $(SYSTEM_LIBS) -o $@
+
+$(BUILD)/$(SONAME): $(BUILD)/libfusewire.so
+	$(call step,LINK) ln -sf $(<F) $@
 
 .PHONY: $(BUILD)/include
 $(BUILD)/include: $(INCLUDES)

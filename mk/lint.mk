@@ -2,7 +2,7 @@
 
 C_FOLDERS := client common engine protocol server tests
 FORMATTED = $(shell find $(C_FOLDERS) -regex '.*\.\(c\|h\|cuh\|cpp\|hpp\)')
-SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci scripts tests $(wildcard deploy))
+SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci scripts tests $(wildcard deploy)) share/completion.bash
 
 TIDY := clang-tidy --quiet
 # Drops the count of warnings in system headers, which is otherwise printed for every file.
