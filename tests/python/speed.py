@@ -44,20 +44,13 @@ def time_asyncio(address: str, x: np.typing.NDArray[np.float32], seconds: float)
     return asyncio.run(run())
 
 
-def run_load(address: str, operands: list[str], seconds: float) -> tuple[dict[str, float], float]:
+def time_c(address: str, operands: list[str], seconds: float) -> Times:
     command = [str(BUILD / "fusewire"), "load", *operands, f"--address={address}", "--json"]
     command += [f"--duration={seconds}", "--warmup=0", "--no-check"]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     figures = json.loads(subprocess.check_output(command))
-    return figures, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
-def time_c(address: str, operands: list[str], seconds: float) -> Times:
-    """A run of no length shows what the command spends on starting and on making its inputs."""
-    empty, fixed_s = run_load(address, operands, 0.001)
-    full, used_s = run_load(address, operands, seconds)
-    count = max(full["requests"] - empty["requests"], 1)
-    return 1 / full["requests_per_second"], (used_s - fixed_s) / count
+    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return 1 / figures["requests_per_second"], used / figures["requests"]
 
 
 def report(gpu: fusewire.Client, address: str, count: int, seconds: float) -> None:
@@ -78,7 +71,8 @@ def report(gpu: fusewire.Client, address: str, count: int, seconds: float) -> No
     }
     gpu.eval("sum(x * x)", x=small)
     rounds = [[case(seconds) for case in cases.values()] for _ in range(ROUNDS)]
-    print(f"Up and down move {large.nbytes >> 20} MiB. Each figure is the median of {ROUNDS}.\n")
+    print(f"Up and down move {large.nbytes >> 20} MiB. Each figure is the median of {ROUNDS}.")
+    print("C's processor time includes its start and making its arrays, which skews long calls.\n")
     print("| call | wall, µs | processor, µs |\n| --- | ---: | ---: |")
     for name, times in zip(cases, zip(*rounds, strict=True), strict=True):
         wall, used = (statistics.median(column) * 1e6 for column in zip(*times, strict=True))
