@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.support.daemon import BUILD, PATIENCE_S, Daemon, wait_until
+from tests.support.daemon import BUILD, PATIENCE_S, Daemon
 from tests.support.data import sample
 from tests.support.expect import assert_same_bits, assert_serves, refused
 from tests.support.rpc import MIB, Client, inline, pack_request
@@ -146,4 +146,4 @@ def test_stopping_answers_what_was_sent_and_waits_for_no_idle_peer():
         sent = [client.send("eval", expr=f"{number} + 1") for number in range(50)]
         daemon.terminate()
         assert [client.receive(each)["outputs"][0] for each in sent] == list(range(1, 51))
-        wait_until(lambda: "stopped" in daemon.log(), "the daemon stops")
+        daemon.wait()
