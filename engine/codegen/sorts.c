@@ -61,7 +61,7 @@ void sorts_form(struct schedule *schedule, const struct survey *survey)
     }
     const int tile = (int)MIN(power_of_two_above(kernel->row.points), longest);
     const int keys = fit(tile, 1, choose_keys(survey, tile));
-    schedule->members = tile / keys;
+    schedule->members = MAX(tile / keys, 1);
     schedule->teams = MAX(threads / schedule->members, 1);
     schedule->unroll = keys;
     schedule->is_columns &= schedule->teams > 1;

@@ -194,7 +194,6 @@ static bool cut_strips(struct import *import, const struct kernel *guest)
 /* The host goes first. A guest that has nothing left to do becomes NULL. */
 static fw_status find_host(struct planner *planner, size_t g)
 {
-    TRY(planner_check(planner));
     struct kernel **kernels = planner->kernels;
     struct kernel *guest = kernels[g];
     for (size_t h = g - MIN(g, KERNELS_TRIED); h < MIN(g + KERNELS_TRIED, planner->kernel_count);
@@ -213,9 +212,11 @@ static fw_status find_host(struct planner *planner, size_t g)
 
 fw_status share_margins(struct planner *planner)
 {
-    for (size_t i = 0; i < planner->kernel_count; i++)
+    for (size_t i = 0; i < planner->kernel_count; i++) {
+        TRY(planner_check(planner));
         if (planner->kernels[i] && can_be_guest(planner->kernels[i]))
             TRY(find_host(planner, i));
+    }
 
     size_t count = 0;
     for (size_t i = 0; i < planner->kernel_count; i++)
