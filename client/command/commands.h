@@ -22,3 +22,4 @@ struct command {
 
 extern const struct command command_eval, command_explain, command_load, command_functions;
 extern const struct command command_put, command_get, command_drop, command_list, command_stats;
+extern const struct command command_doctor;

@@ -17,7 +17,7 @@ enum exit_code {
 
 static const struct command *const commands[] = {
     &command_eval, &command_explain, &command_put,  &command_get,       &command_drop,
-    &command_list, &command_stats,   &command_load, &command_functions,
+    &command_list, &command_stats,   &command_load, &command_functions, &command_doctor,
 };
 
 static const struct command *find_command(const char *name)

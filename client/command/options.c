@@ -47,6 +47,8 @@ static const struct option_row {
                        "how long to run first (default: a tenth of that)", 0, 1e6},
     [OPTION_NO_CHECK] = {"--no-check", NULL, NULL, FLAG, FIELD(no_check),
                          .help = "allow replies to differ from the first"},
+    [OPTION_PLOT] = {"--plot", NULL, "FILE", TEXT, FIELD(plot),
+                     .help = "draw a sweep's latency against its throughput, as SVG"},
     [OPTION_ADDRESS] = {"--address", NULL, "ADDRESS", TEXT, FIELD(address),
                         .help =
                             "unix:PATH, tcp:// or tls://HOST:PORT (default: $FUSEWIRE_ADDRESS)"},

@@ -19,6 +19,7 @@ enum option {
     OPTION_DURATION,
     OPTION_WARMUP,
     OPTION_NO_CHECK,
+    OPTION_PLOT,
     OPTION_ADDRESS,
     OPTION_JSON,
     OPTION_HELP,
@@ -50,7 +51,7 @@ struct options {
     const char *address;
     bool json, help, version;
 
-    const char *mix, *carrier;
+    const char *mix, *carrier, *plot;
     struct series clients;
     struct series rate; /* 0 for no limit. */
     size_t depth;

@@ -5,6 +5,9 @@
 
 #include "client/include/fusewire.h"
 
+/* Has a terminal's current line written over. */
+#define PRINT_CLEAR_LINE "\r\033[K"
+
 /* Laid out as NumPy does it: in columns, wrapped, and with a large tensor's long axes elided. */
 void print_tensor(FILE *out, const fw_tensor *tensor);
 

@@ -122,6 +122,7 @@ fw_status transport_receive(struct transport *transport, struct iovec *pieces, s
     const ssize_t size = transport->tls.session ? tls_receive(&transport->tls, pieces, count)
                                                 : receive_plain(transport, pieces, count);
     *received = (size_t)MAX(size, 0);
+    transport->received_bytes += *received;
     if (size == 0 || (size < 0 && errno == ECONNRESET))
         return error_set(error, FW_UNAVAILABLE, "the daemon at %s closed the connection",
                          quote(span_of(transport->address.text)).text);

@@ -14,6 +14,7 @@ struct transport {
     struct tls tls;          /* Zeroed unless the address asks for it. */
     bool is_full;            /* The last send left some bytes over. */
     int received_descriptor; /* The last that the daemon passed, or -1. */
+    uint64_t received_bytes;
     struct address address;
 };
 

@@ -6,7 +6,9 @@
 
 #include "client/command/commands.h"
 #include "client/command/json.h"
+#include "client/command/load/plot.h"
 #include "client/command/load/report.h"
+#include "client/command/output_file.h"
 #include "client/library/once.h"
 #include "common/descriptor.h"
 
@@ -18,6 +20,9 @@ struct load {
     size_t feed_count;
     fw_response *greeting;
     json_t *reports;
+    struct output_file plot;
+    struct plot_point points[SERIES_MAX_VALUES * SERIES_MAX_VALUES];
+    size_t point_count;
     fw_error verdict; /* About the first run that had errors. */
 };
 
@@ -57,6 +62,8 @@ static fw_status set_up(struct load *load, fw_error *error)
 {
     load->feed_plan = (struct feed_plan){.mix = &load->mix, .depth = load->options->depth};
     TRY(feed_parse_carrier(load->options->carrier, &load->feed_plan.carrier, error));
+    if (load->options->plot)
+        TRY(output_file_open(&load->plot, load->options->plot, error));
     TRY(mix_build(&load->mix, load->options, error));
     TRY(connect_clients(load, error));
     TRY(mix_get_first_answers(&load->mix, load->feeds[0].client, error));
@@ -76,6 +83,12 @@ static void note_errors(struct load *load, const struct tally *tally, const char
 
 static void report(struct load *load, const struct load_figures *figures)
 {
+    load->points[load->point_count++] = (struct plot_point){
+        .clients = figures->plan->client_count,
+        .requests_per_second = figures->requests_per_second,
+        .p50_us = figures_latency_us(&figures->latency_ns, 50),
+        .p99_us = figures_latency_us(&figures->latency_ns, 99),
+    };
     if (load->options->json)
         load->reports =
             json_append(load->reports, report_to_json(figures, load->options, device_name(load)));
@@ -139,6 +152,15 @@ static fw_status run_point(struct load *load, size_t client_count, double rate, 
     return status;
 }
 
+static fw_status save_plot(struct load *load, fw_error *error)
+{
+    const size_t rate_count = load->options->rate.count;
+    plot_write(load->plot.stream, load->points, load->point_count,
+               rate_count > 1 ? rate_count : load->point_count);
+    TRY(output_file_close(&load->plot, !ferror(load->plot.stream), error));
+    return output_file_commit_all(error);
+}
+
 static fw_status run_points(struct load *load, fw_error *error)
 {
     const struct options *options = load->options;
@@ -165,6 +187,8 @@ static fw_status run_points(struct load *load, fw_error *error)
                        is_sweep(options) ? json_pack("{s:O}", "sweep", load->reports)
                                          : json_incref(json_array_get(load->reports, 0)),
                        error));
+    if (options->plot)
+        TRY(save_plot(load, error));
     *error = load->verdict;
     return error->status;
 }
@@ -179,6 +203,7 @@ static fw_status run_load(const struct options *options, fw_error *error)
     for (size_t i = 0; i < load.feed_count; i++)
         feed_free(&load.feeds[i]);
     free(load.feeds);
+    output_file_free(&load.plot);
     fw_response_free(load.greeting);
     json_decref(load.reports);
     mix_free(&load.mix);
@@ -193,6 +218,12 @@ static fw_status check_load(const struct options *options, fw_error *error)
                                       : "load is missing an operand");
     if (options->poisson && !(options->given & OPTION_BIT(RATE)))
         return error_set(error, FW_INVALID_ARGUMENT, "--poisson needs a --rate");
+    if (options->plot && !is_sweep(options))
+        return error_set(error, FW_INVALID_ARGUMENT,
+                         "--plot needs a sweep, such as --clients 1,2,4 or --rate 1e3,1e4");
+    if (options->plot && strcmp(options->plot, "-") == 0)
+        return error_set(error, FW_INVALID_ARGUMENT,
+                         "--plot needs a file, since the report goes to standard output");
     TRY(feed_parse_carrier(options->carrier, &(enum feed_carrier){FEED_AUTO}, error));
     return job_check(options, error);
 }
@@ -216,7 +247,7 @@ const struct command command_load = {
     .max_operands = ANY_NUMBER,
     .options = OPTION_BIT(FILE) | OPTION_BIT(MIX) | OPTION_BIT(CLIENTS) | OPTION_BIT(DEPTH) |
                OPTION_BIT(RATE) | OPTION_BIT(POISSON) | OPTION_BIT(CARRIER) | OPTION_BIT(DURATION) |
-               OPTION_BIT(WARMUP) | OPTION_BIT(NO_CHECK),
+               OPTION_BIT(WARMUP) | OPTION_BIT(NO_CHECK) | OPTION_BIT(PLOT),
     .check = check_load,
     .run = run_load,
 };

@@ -5,7 +5,7 @@
 
 #define FIGURES_MOST_BARS 8
 
-/* The daemon's own counters, which take in its other clients too. */
+/* The daemon's own counters, which take in the account's other clients too. */
 struct server_counters {
     uint64_t evals, eval_queue_ns, eval_compile_ns, eval_run_ns, kernels_launched;
 };

@@ -8,7 +8,6 @@
 #define NOTABLE_SHARE 0.1
 #define BAR_COLUMNS 40
 #define EXPRESSION_COLUMNS 40
-#define CLEAR_LINE "\r\033[K"
 
 void report_print_setup(const struct options *options, const char *device_name)
 {
@@ -117,12 +116,12 @@ void report_print_row(const struct load_figures *figures)
 void report_show_progress(const struct load_plan *plan, struct load_progress progress)
 {
     fprintf(stderr,
-            CLEAR_LINE "%s: %.1f of %.1f s, %" PRIu64 " replies (%.0f/s), %" PRIu64 " errors",
+            PRINT_CLEAR_LINE "%s: %.1f of %.1f s, %" PRIu64 " replies (%.0f/s), %" PRIu64 " errors",
             plan->label, progress.elapsed_s, plan->duration_s, progress.answers,
             (double)progress.answers / progress.elapsed_s, progress.errors);
 }
 
 void report_clear_progress(void)
 {
-    fputs(CLEAR_LINE, stderr);
+    fputs(PRINT_CLEAR_LINE, stderr);
 }
