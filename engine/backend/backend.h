@@ -49,6 +49,10 @@ enum mark_state {
 /* The most marks that may be pending on one stream. */
 #define STREAM_MAX_MARKS 64
 
+/* The runtime sets a mark after this many copies and launches, since a GPU's launch blocks once
+ * about a thousand commands are outstanding on its stream. */
+#define STREAM_COMMANDS_PER_MARK 8
+
 struct backend_functions {
     void (*close)(struct backend *backend);
 

@@ -255,7 +255,7 @@ enum cache_result plan_cache_get(struct plan_cache *plans, struct span signature
     struct cached_plan *cached = (struct cached_plan *)request->waiter.entry;
     for (size_t stage = 0; stage < plans->stage_count; stage++)
         builders_bid(&plans->builders[stage], &cached->backlogs[stage], &request->bids[stage],
-                     request->account ? request->account : &plans->anonymous, request->client);
+                     request->account, request->client);
     if (result == CACHE_MISS) {
         pthread_mutex_init(&cached->lock, NULL);
         cached->unfinished_parts = 1;

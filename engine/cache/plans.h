@@ -9,15 +9,14 @@ struct plan_cache {
     const struct device_limits *device;
     struct kernel_cache *kernels;
     struct builders builders[BUILD_STAGES];
-    size_t stage_count;             /* Only the first where nothing is compiled. */
-    struct cache_account anonymous; /* For requests without one. */
+    size_t stage_count; /* Only the first where nothing is compiled. */
     _Atomic uint64_t built;
 };
 
 struct plan_request {
-    struct cache_waiter waiter;    /* The caller sets its `notify`, and the next two. */
-    struct cache_account *account; /* May be NULL. */
-    uint32_t client;               /* The connection's number. */
+    struct cache_waiter waiter; /* The caller sets its `notify`, and the next two. */
+    struct cache_account *account;
+    uint32_t client; /* The connection's number. */
     struct bid bids[BUILD_STAGES];
 };
 

@@ -83,7 +83,7 @@ fw_status engine_open_on(struct backend *backend, const struct engine_options *o
     }
     const size_t max_bytes =
         options->max_device_bytes > 0 ? options->max_device_bytes : backend->default_max_bytes;
-    const size_t host_bytes = 2 * host_default_max_bytes();
+    const size_t host_bytes = host_memory_bytes();
     opened->backend = backend;
     opened->info = (struct engine_info){
         .device_kind = backend->kind,

@@ -8,9 +8,6 @@
 #define STAGING_BYTES (3 * SLICE_BYTES)
 #define MAPPED_BYTES (2 * ROOM_MAPPED_BYTES)
 
-/* A launch blocks once about a thousand commands are outstanding on its stream. */
-#define MOST_COMMANDS_PER_MARK 8
-
 #define COUNTERS_BYTES (PLAN_COUNTERS * sizeof(uint32_t))
 #define MIRROR_AT (COUNTERS_BYTES + ROOM_WORKSPACE_BYTES)
 
@@ -259,7 +256,7 @@ static bool needs_mark(struct queue *queue)
 {
     return next_checkpoint(queue)->download.size_bytes > 0 ||
            queue->unmarked_bytes >= SLICE_BYTES ||
-           queue->unmarked_commands >= MOST_COMMANDS_PER_MARK;
+           queue->unmarked_commands >= STREAM_COMMANDS_PER_MARK;
 }
 
 bool queue_send(struct queue *queue)

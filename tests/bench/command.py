@@ -27,11 +27,13 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def daemon_of(options: argparse.Namespace, with_tcp: bool = False) -> Daemon:
+def daemon_of(
+    options: argparse.Namespace, with_tcp: bool = False, with_tls: bool = False
+) -> Daemon:
     if options.daemon:
         _, device = BACKENDS[options.backend]
         BACKENDS[options.backend] = (str(options.daemon.resolve()), device)
-    return Daemon(options.backend, with_tcp=with_tcp)
+    return Daemon(options.backend, with_tcp=with_tcp, with_tls=with_tls)
 
 
 def publish(directory: Path | None, texts_by_name: dict[str, str]) -> None:

@@ -7,9 +7,6 @@
 #include "engine/backend/cpu/interpreter.h"
 #include "engine/cache/workers.h"
 
-/* As many as the runtime queues between two marks. */
-#define COPIES_PER_MARK 8
-
 struct command {
     struct list link;
     enum command_kind {
@@ -36,7 +33,7 @@ struct launch_command {
 struct mark {
     struct command command;
     fw_error outcome;
-    struct command copies[COPIES_PER_MARK];
+    struct command copies[STREAM_COMMANDS_PER_MARK];
 };
 
 struct host_stream {
@@ -61,12 +58,17 @@ struct host_stream {
     struct mark marks[STREAM_MAX_MARKS];
 };
 
-size_t host_default_max_bytes(void)
+size_t host_memory_bytes(void)
 {
     const uint64_t total_bytes = uv_get_total_memory();
     const uint64_t allowed_bytes = uv_get_constrained_memory();
-    /* The other half is for requests and replies on their way through. */
-    return (allowed_bytes > 0 ? MIN(allowed_bytes, total_bytes) : total_bytes) / 2;
+    return allowed_bytes > 0 ? MIN(allowed_bytes, total_bytes) : total_bytes;
+}
+
+/* The other half is for requests and replies on their way through. */
+size_t host_default_max_bytes(void)
+{
+    return host_memory_bytes() / 2;
 }
 
 fw_status host_pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error)
@@ -232,7 +234,7 @@ fw_status host_stream_copy(struct stream *stream, void *to, const void *from, si
     struct host_stream *host = (struct host_stream *)stream;
     const struct command copy = {
         .kind = COMMAND_COPY, .stop = stop, .to = to, .from = from, .size_bytes = size_bytes};
-    if (host->unmarked_copies == COPIES_PER_MARK ||
+    if (host->unmarked_copies == STREAM_COMMANDS_PER_MARK ||
         host->marks_set - host->marks_polled == STREAM_MAX_MARKS)
         return enqueue(stream, &copy, sizeof copy) ? FW_OK : error_no_memory(error);
     struct command *command = &next_mark(host)->copies[host->unmarked_copies++];

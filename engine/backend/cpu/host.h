@@ -16,6 +16,9 @@ host_run_fn host_interpret;
 /* A share of the memory that this process may use. */
 size_t host_default_max_bytes(void);
 
+/* All that the process may use. */
+size_t host_memory_bytes(void);
+
 fw_status host_allocate(struct backend *backend, struct stream *stream, size_t size_bytes,
                         void **memory, fw_error *error);
 fw_status host_pin(struct backend *backend, size_t size_bytes, void **memory, fw_error *error);

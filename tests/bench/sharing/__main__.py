@@ -10,14 +10,13 @@ import shutil
 import sys
 from dataclasses import asdict
 
-from tests.bench.command import add_daemon_options, publish
+from tests.bench.command import add_daemon_options, daemon_of, publish
 from tests.bench.sharing.fairness import latencies, shares
 from tests.bench.sharing.report import Report
 from tests.bench.sharing.soak import Crowd, Soak
 from tests.bench.sharing.stopping import stops
 from tests.bench.sharing.work import Menu
 from tests.support.accounts import WAYS, add_accounts, entrance_of
-from tests.support.daemon import BACKENDS, Daemon
 
 PARTS = ("fairness", "stopping", "soak")
 SOAK_ACCOUNTS = 4
@@ -36,7 +35,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def run_timed_parts(options: argparse.Namespace, report: Report) -> None:
-    daemon = Daemon(options.backend, with_tcp=True)
+    daemon = daemon_of(options, with_tcp=True)
     tokens = add_accounts(daemon, 2)
     with daemon:
         first, second = (entrance_of(daemon, token) for token in tokens)
@@ -51,7 +50,7 @@ def run_timed_parts(options: argparse.Namespace, report: Report) -> None:
 
 def run_soak(options: argparse.Namespace, report: Report) -> None:
     has_tls = shutil.which("openssl") is not None  # It makes the certificate.
-    daemon = Daemon(options.backend, with_tcp=True, with_tls=has_tls)
+    daemon = daemon_of(options, with_tcp=True, with_tls=has_tls)
     tokens = add_accounts(daemon, SOAK_ACCOUNTS)
     ways = [way for way in WAYS if has_tls or way != "tls"]
     report.soak = Soak(options.clients, options.duration, options.pause, ways)
@@ -64,9 +63,6 @@ def run_soak(options: argparse.Namespace, report: Report) -> None:
 
 def main() -> int:
     options = parse_options()
-    if options.daemon:
-        _, device = BACKENDS[options.backend]
-        BACKENDS[options.backend] = (str(options.daemon.resolve()), device)
     report = Report()
     try:
         if set(options.parts) - {"soak"}:
