@@ -1,6 +1,8 @@
 #include "common/lines.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/utf8.h"
 
@@ -16,6 +18,9 @@ fw_status lines_read(FILE *file, line_fn *take, void *context, fw_error *error)
         if (take(context, line + mark_bytes, (size_t)size - mark_bytes, error) != FW_OK)
             status = error_prefix(error, "line %zu: ", number);
     }
+    /* Not ferror, which a lack of memory leaves unset. */
+    if (status == FW_OK && !feof(file))
+        status = error_set(error, FW_INVALID_ARGUMENT, "%s", strerror(errno));
     free(line);
     return status;
 }

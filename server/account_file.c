@@ -146,9 +146,7 @@ static fw_status read_lines(struct account_file *file, FILE *stream, fw_error *e
     if (about.st_mode & S_IWOTH)
         return error_set(error, FW_INVALID_ARGUMENT, "anyone may write to it; chmod it to 600");
 
-    TRY(lines_read(stream, read_line, file, error));
-    /* A lack of memory ends the lines too, without setting the stream's error. */
-    return feof(stream) ? FW_OK : system_error(error);
+    return lines_read(stream, read_line, file, error);
 }
 
 static fw_status finish(FILE *stream, const char *path, fw_status status, fw_error *error)

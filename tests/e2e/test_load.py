@@ -119,6 +119,10 @@ def test_a_bad_mix_is_refused_with_its_cause(text, cause):
     assert cause in complaint(*save_mix(text))
 
 
+def test_a_mix_that_cannot_be_read_is_not_taken_for_an_empty_one():
+    assert "cannot read '.': Is a directory" in complaint("load", "--mix=.")
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

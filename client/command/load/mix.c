@@ -90,8 +90,6 @@ static fw_status read_lines(FILE *file, void *context, fw_error *error)
 {
     struct mix *mix = context;
     TRY(lines_read(file, read_line, mix, error));
-    if (ferror(file))
-        return input_file_failure(error);
     return mix->count > 0 ? FW_OK : error_set(error, FW_INVALID_ARGUMENT, "it has no expressions");
 }
 
