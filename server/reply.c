@@ -114,7 +114,8 @@ fw_status reply_reserve(struct request *request, fw_error *error)
     const size_t taken_bytes = unsent_bytes(connection);
     size_t inline_bytes =
         choose_carriers(request, soft_limit_bytes - MIN(taken_bytes, soft_limit_bytes));
-    if (inline_bytes > LARGEST_IN_ARENA_BYTES && !footprint_has_room(connection, inline_bytes))
+    if (request->may_chunk && inline_bytes > LARGEST_IN_ARENA_BYTES &&
+        !footprint_has_room(connection, inline_bytes))
         inline_bytes = choose_carriers(request, LARGEST_IN_ARENA_BYTES);
     for (size_t i = 0; i < request->output_count; i++) {
         if (request->outputs[i].region && place_in_region(request, i, error) != FW_OK)
@@ -123,7 +124,7 @@ fw_status reply_reserve(struct request *request, fw_error *error)
     if (inline_bytes > 0)
         TRY(check_fit(inline_bytes + request->output_count * DESCRIPTION_BYTES, taken_bytes,
                       "; set 'chunked' to true to receive it in chunks", error));
-    if (inline_bytes > LARGEST_IN_ARENA_BYTES)
+    if (!request->may_chunk && inline_bytes > LARGEST_IN_ARENA_BYTES)
         TRY(footprint_check(connection, inline_bytes, error));
     request->promised_bytes = inline_bytes;
     connection->promised_bytes += inline_bytes;
