@@ -41,6 +41,7 @@ struct connection *connection_new(struct worker *worker, const struct channel *c
     list_init(&connection->deferred_link);
     list_init(&connection->stranger_link);
     list_init(&connection->requests);
+    list_init(&connection->planned);
     list_init(&connection->streaming);
     worker->connection_count++;
     return connection;
@@ -303,6 +304,7 @@ void connection_serve(struct connection *connection)
 {
     if (upload_is_queued(connection))
         request_advance(connection->receiving);
+    intake_take_planned(connection);
     intake_take_messages(connection);
     download_deliver(connection);
     const bool finished = has_nothing_left(connection);

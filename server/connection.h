@@ -50,6 +50,7 @@ struct connection {
     struct request *requests_by_id[CONNECTION_ID_BUCKETS];
     size_t request_count;
     struct request *receiving; /* The one whose chunks are due. */
+    struct list planned;       /* Those that have got their plans, and wait for a turn. */
     struct list streaming;     /* Those that are sending chunks, in turn. */
 
     size_t request_bytes;  /* Host memory that requests hold, but for messages and replies. */

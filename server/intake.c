@@ -89,6 +89,18 @@ void intake_take_messages(struct connection *connection)
     }
 }
 
+void intake_take_planned(struct connection *connection)
+{
+    if (list_is_empty(&connection->planned))
+        return;
+    const uint64_t turn_ends_ns = clock_now_ns() + TURN_NS;
+    do
+        request_advance(LIST_SHIFT_ITEM(&connection->planned, struct request, planned_link));
+    while (!list_is_empty(&connection->planned) && clock_now_ns() <= turn_ends_ns);
+    if (!list_is_empty(&connection->planned))
+        defer(connection);
+}
+
 /* A Unix peer that has only shut down its writing side still gets its replies. */
 static void on_end_of_file(struct connection *connection)
 {

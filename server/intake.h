@@ -12,6 +12,10 @@ void intake_read(struct connection *connection);
 /* Dispatches what has been read, as far as it may. */
 void intake_take_messages(struct connection *connection);
 
+/* Advances the requests that have got their plans. A thousand may get theirs at once, and each then
+ * does work that grows with the plan, so those that outlast the turn are left for the next. */
+void intake_take_planned(struct connection *connection);
+
 /* Arranges to hear of more input. True if that takes watching the socket. */
 bool intake_watch(struct connection *connection, bool is_open);
 

@@ -25,6 +25,10 @@ static void on_done(void *context, const fw_error *error)
     list_remove(&job->link);
     list_append(&request->spare_jobs, &job->link);
 
+    if (!error && request->stage == STAGE_PLANNING) {
+        list_append(&connection->planned, &request->planned_link);
+        return;
+    }
     if (!error || request->stage == STAGE_ENDED) {
         request_advance(request);
         return;

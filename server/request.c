@@ -140,6 +140,7 @@ void request_end(struct request *request)
         connection->receiving = NULL;
     if (request->stage == STAGE_STREAMING)
         list_remove(&request->streaming_link);
+    list_remove(&request->planned_link);
     list_remove(&request->link);
     *link_to(connection, request->id) = request->next_by_id;
     connection->request_count--;
@@ -235,6 +236,11 @@ static bool has_all_inputs(const struct request *request)
     return has_no_jobs(request) && transaction_has_read(&request->transaction);
 }
 
+static bool may_use_plan(const struct request *request)
+{
+    return has_no_jobs(request) && list_is_empty(&request->planned_link);
+}
+
 static bool has_its_turn(const struct request *request)
 {
     return has_no_jobs(request) && transaction_can_commit(&request->transaction);
@@ -248,7 +254,7 @@ static const struct {
     [STAGE_QUEUED] = {upload_can_begin, upload_begin},
     [STAGE_RECEIVING] = {has_all_chunks, claim_names},
     [STAGE_RESOLVING] = {has_all_inputs, plan},
-    [STAGE_PLANNING] = {has_no_jobs, run},
+    [STAGE_PLANNING] = {may_use_plan, run},
     [STAGE_RUNNING] = {has_its_turn, rows_check},
     [STAGE_DRAINING] = {rows_have_waited, rows_clone_shared},
     [STAGE_CLONING] = {has_no_jobs, rows_patch},
@@ -285,6 +291,7 @@ void request_advance(struct request *request)
 static void enrol(struct request *request)
 {
     struct connection *connection = request->connection;
+    list_init(&request->planned_link);
     list_init(&request->jobs);
     list_init(&request->spare_jobs);
     list_append(&connection->requests, &request->link);

@@ -62,6 +62,7 @@ struct request {
     uint32_t id;
     enum request_stage stage;
     struct list link;
+    struct list planned_link;
     struct list streaming_link;
     struct request *next_by_id;
     struct list jobs;

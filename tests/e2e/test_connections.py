@@ -2,15 +2,17 @@
 
 import os
 import resource
+import select
 import signal
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import pytest
 
 from tests.support.daemon import Daemon, DaemonError, wait_until
 from tests.support.expect import assert_serves, refused
-from tests.support.rpc import MIB, RpcError, pack_request, resident
+from tests.support.rpc import MIB, NOTIFICATION, RpcError, pack_request, resident
 
 pytestmark = pytest.mark.backends("cpu")
 ENDLESS = {"expr": "sum(sin(arange(2 ** 40)))", "into": [resident("x")]}
@@ -33,6 +35,19 @@ def test_a_client_that_leaves_gives_up_its_place_in_line(daemon, client):
         read = client.send("get", name="/contested")
     assert client.receive(read)["tensor"] == 1
     client.call("drop", name="/contested")
+
+
+def test_requests_that_waited_for_one_plan_are_answered_over_many_turns(client):
+    """So a cancel is read between them. Each answer holds megabytes of source."""
+    expr = "stack(unstack(arange(3001))[::-1])"
+    requests = range(1000)
+    cancels = b"".join(msgpack.packb([NOTIFICATION, "cancel", [{"id": n}]]) for n in requests)
+    client.send_bytes(b"".join(pack_request(n, "prepare", {"expr": expr}) for n in requests))
+    select.select([client.socket], [], [])
+    client.send_bytes(cancels)
+    assert client.receive(requests[0])["outputs"] == [{"dtype": "int64", "shape": [3001]}]
+    with refused("cancelled"):
+        client.receive(requests[-1])
 
 
 def test_a_misspelled_device_is_a_bad_command_line():
