@@ -35,6 +35,7 @@ def loops(x):
 FUNCTIONS = {
     "lengths": lambda x: np.sqrt((x * x).sum(axis=1)),
     "operators": lambda x: (2 - x) / (1 + abs(x)) ** 2 + -x % 3 + (-2) ** (x // 9 * 2) + 2**x,
+    "divmod": lambda x: (*divmod(x, 0.25), *divmod(3, x + 9)),
     "bits": lambda x: (~(x > 0) & (x != 1) | (x <= -1), 1 << abs(x).astype(np.uint8) % 4 ^ 5),
     "indexes": lambda x: (x[1:, ::-2], x[..., None, -1], x[[0, 2]], x[np.int64(1)], x[()]),
     "gathers": lambda x: (x[np.array([3, 1])], x[np.argmax(x, axis=0), np.arange(8)]),

@@ -218,5 +218,7 @@ for _name, _sign in (_BINARY | _COMPARISONS).items():
     _define(_name, f"{{0}} {_sign} {{1}}")
 for _name, _sign in _BINARY.items():
     _define(f"r{_name}", f"{{1}} {_sign} {{0}}")
+_define("divmod", "({0} // {1}, {0} % {1})")
+_define("rdivmod", "({1} // {0}, {1} % {0})")
 for _name, _template in _UNARY.items():
     _define(_name, _template)
