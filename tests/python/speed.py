@@ -1,6 +1,6 @@
-"""Times the Python client beside `fusewire load`, in wall time and in the client's processor time.
+"""Times the Python client beside `fusewire load`, which is the C client.
 
-PYTHONPATH=client/python python3 -m tests.python.speed --backend cuda
+python3 -m tests.python.speed --backend cuda
 """
 
 import argparse
@@ -12,36 +12,63 @@ import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import fusewire
 import fusewire.aio
-from tests.support.daemon import BACKENDS, BUILD, Daemon
+from tests.bench.command import add_daemon_options, daemon_of, publish
+from tests.support.daemon import BUILD
 
 ROUNDS = 3
-Times = tuple[float, float]  # Seconds a call: on the wall, and of the client's processor.
+SUM = "sum(x * x)"
+SMALL = np.ones(1024, np.float32)
 
 
-def time_python(call: Callable[[], object], seconds: float) -> Times:
+class Times(NamedTuple):
+    median_s: float
+    mean_s: float
+    processor_s: float  # The client's, for each call.
+
+
+Timer = Callable[[float], Times]  # Takes how many seconds to go on for.
+
+
+class Stopwatch:
+    def __init__(self, seconds: float) -> None:
+        self._used_s = time.process_time()
+        self._marks = [time.perf_counter()]
+        self._end = self._marks[0] + seconds
+
+    def lap(self) -> bool:
+        """Notes the end of a call, and returns whether there is time for another."""
+        self._marks.append(now := time.perf_counter())
+        return now < self._end
+
+    def times(self) -> Times:
+        used_s = time.process_time() - self._used_s
+        laps = np.diff(self._marks)
+        return Times(float(np.median(laps)), float(laps.mean()), used_s / len(laps))
+
+
+def time_python(call: Callable[[], Any], expected: Any, seconds: float) -> Times:
+    np.testing.assert_array_equal(call(), expected)
+    watch = Stopwatch(seconds)
     call()
-    count, start, used = 0, time.perf_counter(), time.process_time()
-    while (elapsed := time.perf_counter() - start) < seconds:
+    while watch.lap():
         call()
-        count += 1
-    return elapsed / count, (time.process_time() - used) / count
+    return watch.times()
 
 
-def time_asyncio(address: str, x: np.typing.NDArray[np.float32], seconds: float) -> Times:
-    async def run() -> Times:
-        async with fusewire.aio.connect(address) as gpu:
-            count, start, used = 0, time.perf_counter(), time.process_time()
-            while (elapsed := time.perf_counter() - start) < seconds:
-                await gpu.eval("sum(x * x)", x=x)
-                count += 1
-            return elapsed / count, (time.process_time() - used) / count
-
-    return asyncio.run(run())
+async def time_asyncio(address: str, seconds: float) -> Times:
+    async with fusewire.aio.connect(address) as gpu:
+        np.testing.assert_array_equal(await gpu.eval(SUM, x=SMALL), SMALL.size)
+        watch = Stopwatch(seconds)
+        await gpu.eval(SUM, x=SMALL)
+        while watch.lap():
+            await gpu.eval(SUM, x=SMALL)
+        return watch.times()
 
 
 def time_c(address: str, operands: list[str], seconds: float) -> Times:
@@ -49,44 +76,76 @@ def time_c(address: str, operands: list[str], seconds: float) -> Times:
     command += [f"--duration={seconds}", "--warmup=0", "--no-check"]
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     figures = json.loads(subprocess.check_output(command))
-    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return 1 / figures["requests_per_second"], used / figures["requests"]
+    used_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    mean_s = 1 / figures["requests_per_second"]
+    return Times(figures["p50_us"] / 1e6, mean_s, used_s / figures["requests"])
 
 
-def report(gpu: fusewire.Client, address: str, count: int, seconds: float) -> None:
-    small, large = np.ones(1024, np.float32), np.ones(count, np.float32)
+def timers_of(gpu: fusewire.Client, address: str, count: int) -> dict[tuple[str, str], Timer]:
+    """By job and client."""
+    large, shared = np.ones(count, np.float32), gpu.shared(count, np.float32)
+    shared[:] = 1
+    ramp, steps = f"arange({count}, dtype=int32)", np.arange(count, dtype=np.int32)
+    target = np.empty_like(steps)
     fused = gpu.fuse(lambda x: (x * x).sum())
-    ramp = f"arange({count}, dtype=float32)"
+    upload = ["max(x)", f"x=float32[{count}]"]
 
-    cases = {
-        "4 KiB, C": partial(time_c, address, ["sum(x * x)", "x=float32[1024]"]),
-        "4 KiB, eval": partial(time_python, lambda: gpu.eval("sum(x * x)", x=small)),
-        "4 KiB, fuse": partial(time_python, lambda: fused(small)),
-        "4 KiB, asyncio": partial(time_asyncio, address, small),
-        "up, C": partial(time_c, address, ["x[0]", f"x=float32[{count}]"]),
-        "up, eval": partial(time_python, lambda: gpu.eval("x[0]", x=large)),
-        "down, C": partial(time_c, address, [ramp]),
-        "down, eval": partial(time_python, lambda: gpu.eval(ramp)),
-        "down, eval into": partial(time_python, lambda: gpu.eval(ramp, into=large)),
+    def c(*operands: str) -> Timer:
+        return partial(time_c, address, list(operands))
+
+    def python(call: Callable[[], Any], expected: Any) -> Timer:
+        return partial(time_python, call, expected)
+
+    return {
+        ("4 KiB", "C"): c(SUM, f"x=float32[{SMALL.size}]"),
+        ("4 KiB", "eval"): python(lambda: gpu.eval(SUM, x=SMALL), SMALL.size),
+        ("4 KiB", "fuse"): python(lambda: fused(SMALL), SMALL.size),
+        ("4 KiB", "asyncio"): lambda seconds: asyncio.run(time_asyncio(address, seconds)),
+        ("Up", "C"): c(*upload),
+        ("Up", "eval"): python(lambda: gpu.eval("max(x)", x=large), 1),
+        ("Up, shared memory", "C"): c(*upload, "--carrier=shared"),
+        ("Up, shared memory", "eval"): python(lambda: gpu.eval("max(x)", x=shared), 1),
+        ("Down", "C"): c(ramp),
+        ("Down", "eval into an array"): python(lambda: gpu.eval(ramp, into=target), steps),
+        ("Down", "eval to a new array"): python(lambda: gpu.eval(ramp), steps),
     }
-    gpu.eval("sum(x * x)", x=small)
-    rounds = [[case(seconds) for case in cases.values()] for _ in range(ROUNDS)]
-    print(f"Up and down move {large.nbytes >> 20} MiB. Each figure is the median of {ROUNDS}.")
-    print("C's processor time includes its start and making its arrays, which skews long calls.\n")
-    print("| call | wall, µs | processor, µs |\n| --- | ---: | ---: |")
-    for name, times in zip(cases, zip(*rounds, strict=True), strict=True):
-        wall, used = (statistics.median(column) * 1e6 for column in zip(*times, strict=True))
-        print(f"| {name} | {wall:,.1f} | {used:,.1f} |")
+
+
+def measure(timers: dict[tuple[str, str], Timer], seconds: float) -> dict[tuple[str, str], Times]:
+    """They take turns, so that a slow spell of the machine's falls on all."""
+    rounds = [{case: timer(seconds) for case, timer in timers.items()} for _ in range(ROUNDS)]
+    return {
+        case: Times(*map(statistics.median, zip(*(one[case] for one in rounds), strict=True)))
+        for case in timers
+    }
+
+
+def as_markdown(results: dict[tuple[str, str], Times], device: str, mebibytes: int) -> str:
+    lines = [
+        f"On {device}. Up and down move {mebibytes} MiB. Each figure is the middle of {ROUNDS}.",
+        "C's processor time includes its start and making its arrays, which skews long calls.",
+        "",
+        "| job | client | median, µs | mean, µs | processor, µs | of C's rate, by medians |",
+        "| --- | --- | ---: | ---: | ---: | ---: |",
+    ]
+    for (job, client), times in results.items():
+        cells = " | ".join(f"{seconds * 1e6:,.1f}" for seconds in times)
+        share = results[job, "C"].median_s / times.median_s
+        lines.append(f"| {job} | {client} | {cells} | {share:.0%} |")
+    return "\n".join(lines) + "\n"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--backend", choices=list(BACKENDS), default="cuda")
+    add_daemon_options(parser)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each case and round")
     parser.add_argument("--mebibytes", type=int, default=64, help="of a large transfer")
     options = parser.parse_args()
-    with Daemon(options.backend) as daemon, fusewire.connect(daemon.address) as gpu:
-        report(gpu, daemon.address, options.mebibytes << 18, options.seconds)
+    with daemon_of(options) as daemon, fusewire.connect(daemon.address) as gpu:
+        results = measure(timers_of(gpu, daemon.address, options.mebibytes << 18), options.seconds)
+        markdown = as_markdown(results, gpu.hello()["device"]["name"], options.mebibytes)
+    print(markdown)
+    publish(options.output, {"python.md": markdown})
 
 
 if __name__ == "__main__":
