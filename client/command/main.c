@@ -39,7 +39,7 @@ static void print_overview(FILE *out)
     fprintf(out, "\nOptions:\n");
     options_print_help(out, COMMON_OPTIONS | OPTION_BIT(VERSION));
     fprintf(out, "\nExample:\n"
-                 "  fusewired &\n"
+                 "  fusewired    # in another terminal\n"
                  "  fusewire eval 'sqrt(sum(x * x, axis=1))' 'x=float32[1024,3]'\n"
                  "\nFor more on a command, run: fusewire COMMAND --help\n");
 }
