@@ -8,9 +8,10 @@ import stat
 import pytest
 
 from tests.deploy.tools import assert_runs_main_job, make, run, short_directory, supervised
-from tests.support.daemon import BUILD, ROOT
+from tests.support.daemon import BUILD
+from tests.support.docs import examples
 
-EXAMPLE = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c-client.md").read_text(), re.DOTALL)[0]
+EXAMPLE = examples("docs/c-client.md", "c")[0]
 
 
 def packages():
