@@ -23,7 +23,7 @@ struct waker {
 struct launch {
     const struct step *steps[BATCH_MAX_RUNS];
     size_t run_count;
-    uint32_t blocks; /* Both are the most of any step. */
+    uint32_t blocks; /* Both are the most of any step, unless it is a portion of one. */
     uint32_t shared_bytes;
     struct module *module; /* NULL where nothing is compiled. */
     void *parameter;       /* As struct step describes. Only borrowed until the launch is queued. */
@@ -116,7 +116,9 @@ struct backend {
     const char *name;
     struct device_limits limits;
     size_t default_max_bytes;
-    double batch_cost; /* The most that the runs of one launch should cost together. */
+    double batch_cost;  /* The most that the runs of one launch should cost together. */
+    double shift_cost;  /* As a step's: what the device does in about 2 ms. */
+    int shifts_at_once; /* How many keep it busy. */
 
     /* All that shapes a binary besides its source and the embedded headers: the compiler's
      * version, its options and the architecture. */

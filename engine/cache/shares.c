@@ -60,6 +60,12 @@ void shares_add(struct share *root, struct share *account, uint32_t client,
     }
 }
 
+void shares_put_first(struct share_claim *claim)
+{
+    list_remove(&claim->link);
+    list_prepend(&claim->share->claims, &claim->link);
+}
+
 void shares_remove(struct share_claim *claim)
 {
     list_remove(&claim->link);

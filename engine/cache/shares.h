@@ -41,6 +41,7 @@ void shares_init(struct share *root);
 /* Cannot fail: with no memory for a connection, the claim is the account's own. */
 void shares_add(struct share *root, struct share *account, uint32_t client,
                 struct share_claim *claim);
+void shares_put_first(struct share_claim *claim); /* In its connection's line. */
 void shares_remove(struct share_claim *claim);
 
 /* The claim whose turn it is, or NULL if none may be served now. */

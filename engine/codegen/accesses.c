@@ -172,9 +172,9 @@ void emit_prefetches(struct emitter *e)
         const struct prefetch *prefetch = &e->schedule->prefetches[i];
         const uint64_t fields[] = {(uint64_t)prefetch->first_byte, (uint64_t)prefetch->end_byte,
                                    (uint64_t)prefetch->share_in_256ths};
-        LINE("%s.from(args.%s);",
+        LINE("%s.from(args.%s, %s);",
              writer_struct(&e->out, "Prefetch", TEXT("prefetch%d", i), fields, COUNT_OF(fields)),
-             kernel_buffer_name(e->kernel, prefetch->buffer).text);
+             kernel_buffer_name(e->kernel, prefetch->buffer).text, grid_place_text(e));
     }
 }
 

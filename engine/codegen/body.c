@@ -78,11 +78,6 @@ static void open_sweep(struct emitter *e, int scan)
     e->divided = 0;
 }
 
-static bool scans_in_pass(const struct emitter *e, int id)
-{
-    return e->notes[id].is_needed && e->kernel->values[id].kind == VALUE_SCAN;
-}
-
 static void emit_tile_value(struct emitter *e, int scan)
 {
     const enum value_kind kind = e->kernel->values[scan].kind;
@@ -173,13 +168,15 @@ static void emit_pass(struct emitter *e, int pass)
     if (e->kernel->pass_count > 1)
         LINE("// Pass %d", pass + 1);
     EACH_VALUE(id)
-        if (reduces_in(e, id, pass) || scans_in_pass(e, id))
+        if (has_reducer_in_pass(e, id))
             emit_reducer(e, id);
     emit_stores(e, pass, emit_tally_begin);
     emit_open_tiles(e);
     emit_tile(e);
     emit_close_tiles(e);
     emit_stores(e, pass, emit_tally_end);
+    if (e->schedule->pauses == PAUSES_IN_ROW)
+        emit_pause(e);
     emit_totals(e);
 }
 
@@ -189,6 +186,8 @@ void emit_body(struct emitter *e)
     e->out.depth = 1;
     if (e->schedule->cluster_blocks > 1)
         LINE("Threads::open();");
+    if (e->schedule->pauses)
+        LINE("Pause<TEAMS * MEMBERS, PAUSED_WORDS> pause(args.now, args.paused);");
     emit_prefetches(e);
     emit_position(e);
     emit_checks(e);

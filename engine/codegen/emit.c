@@ -3,8 +3,8 @@
 
 #include "engine/codegen/emitter.h"
 
-/* Beyond the kernel's buffers: the ledger, the partial totals and the counters. */
-#define MOST_SCRATCH_PLACES 3
+/* Beyond the kernel's buffers: the ledger, the partial totals, the counters and the paused. */
+#define MOST_SCRATCH_PLACES 4
 
 static bool is_stored(const struct emitter *e, int buffer)
 {
@@ -40,6 +40,11 @@ static size_t emit_pointers(struct emitter *e, struct place *places, size_t scra
                 ? (struct place){PLACE_WORKSPACE, scratch_at + e->schedule->counters_at}
                 : (struct place){PLACE_COUNTERS, 0};
     }
+    if (e->schedule->pauses) {
+        writer_pointer(&e->out, "uint32", "paused");
+        places[count++] =
+            (struct place){PLACE_WORKSPACE, scratch_at + schedule_paused_at(e->schedule)};
+    }
     return count;
 }
 
@@ -62,6 +67,7 @@ static void print_includes(const struct emitter *e, const struct step *step, str
         {"centered", kernel_has(e->kernel, VALUE_CENTERED_SUM)},
         {"division", has_denominator},
         {"meeting", blocks_meet(e)},
+        {"pause", e->schedule->pauses},
         {"scan", kernel_has(e->kernel, VALUE_SCAN)},
         {"sort", has_sorter(e)},
         {"spread", kernel_spreads(e->kernel)},
@@ -93,6 +99,7 @@ static void print_constants(const struct schedule *schedule, struct buffer *sour
         {"KEPT_TILE", schedule_kept_tile(schedule), true},
         {"TILE", schedule_row_tile(schedule), true},
         {"STATE_WORDS", schedule->state_words, true},
+        {"PAUSED_WORDS", schedule->paused_words, schedule->pauses},
     };
     for (size_t i = 0; i < COUNT_OF(constants); i++)
         if (constants[i].is_used)
@@ -165,6 +172,10 @@ static bool write_step(struct emitter *e, struct step *step, struct emit_options
         return false;
     step->places = places;
     step->place_count = emit_pointers(e, places, options.scratch_at);
+    if (step->portions.blocks > 0) {
+        static const uint64_t unbound[sizeof(struct portion) / sizeof(uint64_t)];
+        writer_struct(&e->out, "portion", "now", unbound, COUNT_OF(unbound));
+    }
     emit_body(e);
     writer_end_arguments(&e->out);
     if (writer_failed(&e->out))
@@ -173,7 +184,7 @@ static bool write_step(struct emitter *e, struct step *step, struct emit_options
     step->argument_bytes = e->out.arguments.size;
     if (e->schedule->partials_bytes > 0 && e->schedule->counters_at == 0)
         step->counter_count = step->blocks;
-    if (options.is_batched)
+    if (options.is_batched && step->portions.blocks == 0)
         step->batch_runs =
             (uint32_t)MIN(PLAN_BATCH_ARGUMENT_BYTES / step->argument_bytes, BATCH_MAX_RUNS);
 
@@ -194,6 +205,10 @@ fw_status emit_step(struct step *step, const struct kernel *kernel, const struct
         .threads = (uint32_t)(schedule->teams * schedule->members / schedule->cluster_blocks),
         .cluster_blocks = (uint32_t)schedule->cluster_blocks,
         .shared_bytes = (uint32_t)schedule->shared_bytes,
+        .cost = schedule->cost,
+        .portions = {.blocks = (uint32_t)schedule->portion_blocks,
+                     .passes = schedule->pauses ? (uint32_t)kernel->pass_count : 0,
+                     .turns = (uint64_t)schedule->turns},
         .ledger_at = options.scratch_at,
         .ledger_bytes = schedule->ledger_bytes,
     };

@@ -46,6 +46,7 @@ struct emitter {
 
 int pass_of(const struct emitter *e, const struct store *store);
 bool reduces_in(const struct emitter *e, int id, int pass);
+bool has_reducer_in_pass(const struct emitter *e, int id); /* Scans have one too. */
 
 /* Sets the notes that hold for the whole kernel. */
 void mark_kernel(struct emitter *e);
@@ -67,6 +68,9 @@ bool should_spare_guards(const struct emitter *e);
 
 /* Closes a block, forgetting the coordinates that it declared. */
 void emit_close(struct emitter *e);
+
+/* The block's number in the whole grid. */
+const char *grid_place_text(const struct emitter *e);
 
 /* Declares `block` and `split`, and the thread's first row, `kept`. */
 void emit_position(struct emitter *e);
@@ -177,9 +181,6 @@ void emit_staged_stores(struct emitter *e);
 /* Fills the panels of a paired axis, from the coordinate `first` on. */
 void emit_paired_loads(struct emitter *e, int axis, const char *first);
 
-/* How many coordinates of a paired axis its panels hold. */
-int paired_depth(const struct emitter *e, int axis);
-
 /* The element at hand. */
 const char *staged_text(struct emitter *e, const struct stage *stage);
 
@@ -189,6 +190,10 @@ const char *strip_type(struct emitter *e, const struct store *store);
 const char *reducer_name(struct emitter *e, int id);
 void emit_reducer(struct emitter *e, int id);
 void emit_term(struct emitter *e, int id);
+
+/* Before the loop that pauses, and after it. The first names the range of it that is due. */
+const char *emit_resume(struct emitter *e, const char *size, const char *stride);
+void emit_pause(struct emitter *e);
 
 /* These are for all row reductions of the pass. */
 void emit_end_of_tile(struct emitter *e);

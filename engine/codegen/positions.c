@@ -133,20 +133,26 @@ const char *index_text(struct emitter *e, const struct index *index)
 
 /* Rows. */
 
+const char *grid_place_text(const struct emitter *e)
+{
+    return e->schedule->portion_blocks > 0 ? "(args.now.first_block + blockIdx.x)" : "blockIdx.x";
+}
+
 static void emit_place_in_grid(struct emitter *e)
 {
     const struct schedule *schedule = e->schedule;
+    const char *place = grid_place_text(e);
     if (!schedule->may_split) {
-        LINE("const Index block = blockIdx.x%s;", schedule->cluster_blocks > 1 ? " / BLOCKS" : "");
+        LINE("const Index block = %s%s;", place, schedule->cluster_blocks > 1 ? " / BLOCKS" : "");
     } else if (e->kernel->kept.count == 0) {
         LINE("const Index block = 0;");
-        LINE("const Index split = blockIdx.x;");
+        LINE("const Index split = %s;", place);
     } else if (schedule->splits_are_adjacent) {
-        LINE("Index block = blockIdx.x;");
+        LINE("Index block = %s;", place);
         LINE("const Index split = %s.take_digit(block);",
              writer_divisor(&e->out, "row_blocks", schedule->splits));
     } else {
-        LINE("Index split = blockIdx.x;");
+        LINE("Index split = %s;", place);
         LINE("const Index block = %s.take_digit(split);",
              writer_divisor(&e->out, "kept_blocks", schedule->kept_blocks));
     }
@@ -229,8 +235,13 @@ void emit_open_tiles(struct emitter *e)
     if (schedule->may_split)
         stride = TEXT("%s * TILE", writer_index(&e->out, "splits", schedule->splits));
     /* The whole block must take the same turns where it has barriers in them. */
-    const char *slack = !schedule->aligned_in ? "" : " + ALIGNMENT - 1";
-    OPEN("ROLLED for (Index start = %s; start < %s%s; start += %s)", first, size, slack, stride);
+    const char *end = schedule->aligned_in ? TEXT("%s + ALIGNMENT - 1", size) : size;
+    if (schedule->pauses == PAUSES_IN_ROW) {
+        const char *part = emit_resume(e, end, stride);
+        first = schedule->may_split ? TEXT("%s.first + %s", part, first) : TEXT("%s.first", part);
+        end = TEXT("%s.end", part);
+    }
+    OPEN("ROLLED for (Index start = %s; start < %s; start += %s)", first, end, stride);
 }
 
 void emit_close_tiles(struct emitter *e)

@@ -132,6 +132,37 @@ void emit_reducer(struct emitter *e, int id)
          reducer_text(e, id, "[STEPS]", "[LANES]"));
 }
 
+/* Pauses. */
+
+/* Those of the loop that pauses. */
+static const char *paused_reducers(struct emitter *e)
+{
+    const char *list = "";
+    EACH_VALUE(id) {
+        if (e->schedule->pauses == PAUSES_IN_ROW
+                ? has_reducer_in_pass(e, id)
+                : kernel_is_paired(e->kernel, &e->kernel->values[id]))
+            list = TEXT("%s%s%s", list, *list ? ", " : "", reducer_stem(e, id));
+    }
+    return list;
+}
+
+const char *emit_resume(struct emitter *e, const char *size, const char *stride)
+{
+    const char *reducers = paused_reducers(e);
+    const char *part = TEXT("part%d", e->pass + 1);
+    LINE("pause.resume(%d%s%s);", e->pass, *reducers ? ", " : "", reducers);
+    LINE("const auto %s = pause.part<Index>(%s, %s);", part, size, stride);
+    return part;
+}
+
+void emit_pause(struct emitter *e)
+{
+    emit_if(e, TEXT("pause.is_due(%s)", paused_reducers(e)), "return;");
+}
+
+/* Terms. */
+
 /* Whether each thread meets the positions of an arg reduction in rising order. */
 static bool positions_rise(const struct emitter *e, const struct value *value)
 {
@@ -331,11 +362,17 @@ void emit_paired_loop(struct emitter *e, int id)
 {
     const struct value *value = &e->kernel->values[id];
     const int axis = axis_set_next(value->reduced, 0);
-    const int depth = paired_depth(e, axis);
+    const int depth = schedule_paired_depth(e->schedule, e->kernel, axis);
     const char *size = serial_size_text(e, axis);
     const bool is_whole = depth == e->kernel->domain.axes[axis].extent;
+    const bool pauses = e->schedule->pauses == PAUSES_IN_PAIRS;
     emit_reducer(e, id);
-    OPEN("ROLLED for (Index first = 0; first < %s; first += %d)", is_whole ? "1" : size, depth);
+    if (pauses) {
+        const char *part = emit_resume(e, size, TEXT("%d", depth));
+        OPEN("ROLLED for (Index first = %s.first; first < %s.end; first += %d)", part, part, depth);
+    } else {
+        OPEN("ROLLED for (Index first = 0; first < %s; first += %d)", is_whole ? "1" : size, depth);
+    }
     emit_paired_loads(e, axis, "first");
     if (!is_whole)
         LINE("const uint32 lines = Range<Index>{first, %s}.limited_to(%d).end - first;", size,
@@ -355,4 +392,6 @@ void emit_paired_loop(struct emitter *e, int id)
         close_pairs(e);
     }
     emit_close(e);
+    if (pauses)
+        emit_pause(e);
 }

@@ -123,6 +123,7 @@ fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel
                          kernel->kept.points, kernel->row.points);
     size_scratch(schedule, &survey);
     prefetch_choose(schedule, &survey);
+    portioning_choose(schedule, &survey);
     return FW_OK;
 }
 
@@ -146,6 +147,8 @@ static void print_techniques(const struct schedule *schedule, const struct kerne
         {kernel_has(kernel, VALUE_CENTERED_SUM), "centered"},
         {kernel->strip_width > 0, "folding strips"},
         {schedule->ledger_bytes > 0, "looking back"},
+        {schedule->portion_blocks > 0, "in portions"},
+        {schedule->pauses, "pausing"},
     };
     for (size_t i = 0; i < COUNT_OF(techniques); i++)
         if (techniques[i].is_used)

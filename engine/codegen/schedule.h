@@ -86,6 +86,14 @@ struct schedule {
     bool is_wide;             /* Indexes take 64 bits. */
     int state_words;          /* Of the largest reducer along the row. */
 
+    /* The loop in which a block can stop, to go on in the next portion. */
+    enum pauses {
+        PAUSES_NEVER,
+        PAUSES_IN_ROW,
+        PAUSES_IN_PAIRS,
+    } pauses;
+    int paused_words; /* What each thread may keep meanwhile. */
+
     /* If not 0, each `bundle` kept points take up `bundle_room` places in the grid. */
     int64_t bundle;
     int64_t bundle_room;
@@ -99,6 +107,10 @@ struct schedule {
     size_t
         counters_at; /* Unless 0, in the ledger: a scan can have more blocks than PLAN_COUNTERS. */
     size_t partials_bytes; /* For their totals. */
+
+    double cost; /* These three are as in struct step. */
+    int64_t portion_blocks;
+    int64_t turns;
 };
 
 fw_status schedule_choose(struct schedule *schedule, const struct kernel *kernel,
@@ -154,9 +166,29 @@ static inline bool schedule_holds_row(const struct schedule *schedule)
     return schedule->has_one_tile && !schedule->may_split;
 }
 
+/* How often the row is read. */
+static inline int schedule_sweeps(const struct schedule *schedule, const struct kernel *kernel)
+{
+    return schedule->has_one_tile ? 1 : MAX(kernel->pass_count, 1);
+}
+
 static inline int64_t schedule_blocks(const struct schedule *schedule)
 {
     return schedule->kept_blocks * schedule->splits * schedule->cluster_blocks;
+}
+
+/* The scratch memory holds the ledger, the partial totals, and then what paused threads keep. */
+
+static inline size_t schedule_paused_at(const struct schedule *schedule)
+{
+    return ROUND_UP(schedule->ledger_bytes + schedule->partials_bytes, PLAN_BUFFER_ALIGNMENT);
+}
+
+static inline size_t schedule_scratch_bytes(const struct schedule *schedule)
+{
+    const int64_t threads = schedule->portion_blocks * schedule->teams * schedule->members;
+    return schedule_paused_at(schedule) +
+           (size_t)(threads * schedule->paused_words) * sizeof(uint32_t);
 }
 
 /* How a kernel would fare that passes over its rows several times, and so cannot split them. */
@@ -203,6 +235,9 @@ enum lane_pattern schedule_pattern(const struct schedule *schedule, const struct
 /* NULL if the access is not staged. */
 const struct stage *schedule_stage(const struct schedule *schedule, int buffer,
                                    const struct index *index);
+
+/* How many coordinates of a paired axis its panels hold. */
+int schedule_paired_depth(const struct schedule *schedule, const struct kernel *kernel, int axis);
 
 /* Whether a serial reduction is short enough to have its length written into the source. */
 bool schedule_unrolls(const struct kernel *kernel, axis_set reduced);

@@ -201,3 +201,11 @@ void stages_choose_paired(struct schedule *schedule, const struct survey *survey
     while (!try_depth(schedule, survey->kernel, depth))
         depth /= 2;
 }
+
+int schedule_paired_depth(const struct schedule *schedule, const struct kernel *kernel, int axis)
+{
+    for (int i = 0; i < schedule->stage_count; i++)
+        if (index_axes(&kernel->domain, schedule->stages[i].index) & AXIS_BIT(axis))
+            return schedule->stages[i].lines;
+    return 0;
+}

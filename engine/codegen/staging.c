@@ -39,14 +39,6 @@ static bool is_along_row(const struct emitter *e, const struct stage *stage)
     return axes_of(e, stage) & e->kernel->row.set;
 }
 
-int paired_depth(const struct emitter *e, int axis)
-{
-    EACH_STAGE(stage)
-        if (paired_axis(e, stage) == axis)
-            return stage->lines;
-    return 0;
-}
-
 /* A function from two positions to the index, which threads call for elements of others. */
 static void emit_locator(struct emitter *e, const struct stage *stage)
 {

@@ -1,6 +1,7 @@
 /* The parts of scheduling: survey.c sizes a kernel up, vectors.c chooses its lanes, tiles.c and
  * teams.c its threads, sorts.c and tallies.c those of their own kernels, stages.c what goes through
- * shared memory, schedule.c its grid, and prefetch.c what it asks for early. */
+ * shared memory, schedule.c its grid, prefetch.c what it asks for early, and portioning.c how a
+ * long one is cut. */
 #pragma once
 
 #include "engine/codegen/schedule.h"
@@ -89,6 +90,7 @@ void stages_choose_transposed(struct schedule *schedule, const struct survey *su
 void stages_choose_paired(struct schedule *schedule, const struct survey *survey);
 
 void prefetch_choose(struct schedule *schedule, const struct survey *survey);
+void portioning_choose(struct schedule *schedule, const struct survey *survey);
 
 /* Whether the load is one that a transposed kernel would stage. */
 bool stages_crosses(const struct kernel *kernel, const struct access *access);

@@ -12,6 +12,12 @@
 #define FEWEST_NUMERATORS 4
 #define MOST_DENOMINATOR_LANES 4
 
+bool has_reducer_in_pass(const struct emitter *e, int id)
+{
+    return reduces_in(e, id, e->pass) ||
+           (e->notes[id].is_needed && e->kernel->values[id].kind == VALUE_SCAN);
+}
+
 bool reduces_in(const struct emitter *e, int id, int pass)
 {
     const struct value *value = &e->kernel->values[id];

@@ -40,9 +40,9 @@ DEVICE float64 exp_for_sum(float64 x)
 }
 
 // sum(exp(x - max(x))), with the same NaN where the maximum is infinite.
-template <class T, int Slots> struct SumOfExponentials : Reducer<ExponentialsRule<T>> {
+template <class T, int Slots>
+struct SumOfExponentials : WithExcess<Reducer<ExponentialsRule<T>>, T> {
     T terms[Slots];
-    T excess = 0;
 
     DEVICE SumOfExponentials()
     {
@@ -66,14 +66,14 @@ template <class T, int Slots> struct SumOfExponentials : Reducer<ExponentialsRul
             const T scale = exp(total.center - total.peak);
             total.center = total.peak;
             total.sum *= scale;
-            excess *= scale;
+            this->excess *= scale;
         }
         T tile = 0;
         UNROLLED(slot, Slots) {
             tile += exp_for_sum(terms[slot] - total.center);
             terms[slot] = op_lowest<T>();
         }
-        op_accumulate(&total.sum, &excess, tile);
+        op_accumulate(&total.sum, &this->excess, tile);
     }
 
     DEVICE T result() const
@@ -146,14 +146,14 @@ template <int Operands> struct ComomentRule {
 };
 
 // sum((x - mean(x)) * (y - mean(y))). With one operand, y is x.
-template <class T, int Slots, int Operands> struct Comoment : Reducer<ComomentRule<Operands>> {
+template <class T, int Slots, int Operands>
+struct Comoment : WithExcess<Reducer<ComomentRule<Operands>>, float64> {
     using Rule = ComomentRule<Operands>;
     using Total = typename Rule::Total;
     static constexpr bool is_symmetric = false;
 
     T terms[Operands][Slots] = {}; // A slot without one holds the center, and so adds nothing.
     uint32 present[(Slots + 31) / 32] = {};
-    float64 excess = 0;
 
     DEVICE void add(int slot, T x)
     {
@@ -180,12 +180,16 @@ template <class T, int Slots, int Operands> struct Comoment : Reducer<ComomentRu
             products += total.products;
         } else {
             total = Rule::recentered(total);
-            op_accumulate(&products, &excess, total.products);
+            op_accumulate(&products, &this->excess, total.products);
         }
         total.products = products;
-        UNROLLED(i, Operands)
-            UNROLLED(slot, Slots)
-                terms[i][slot] = (T)total.center[i];
+        empty_slots();
+    }
+
+    template <class Progress> DEVICE void resume(Progress from)
+    {
+        Comoment::WithExcess::resume(from);
+        empty_slots();
     }
 
     DEVICE T result() const
@@ -205,6 +209,13 @@ template <class T, int Slots, int Operands> struct Comoment : Reducer<ComomentRu
     // where there are log2(n) digits to spare. Otherwise the center follows the mean of the tiles
     // so far.
     static constexpr bool has_spare_digits = sizeof(T) < sizeof(float64);
+
+    DEVICE void empty_slots()
+    {
+        UNROLLED(i, Operands)
+            UNROLLED(slot, Slots)
+                terms[i][slot] = (T)this->total.center[i];
+    }
 
     DEVICE bool has(int slot) const
     {

@@ -6,6 +6,7 @@
 
 #include "memory.cuh"
 #include "operations.cuh"
+#include "portion.h"
 #include "positions.cuh"
 #include "reducers.cuh"
 #include "team.cuh"

@@ -102,12 +102,12 @@ struct Prefetch {
     uint64 end;
     uint64 share_in_256ths;
 
-    DEVICE void from(const void *buffer) const
+    DEVICE void from(const void *buffer, uint32 block) const
     {
         if (threadIdx.x != 0)
             return;
-        const uint64 start = start_of(blockIdx.x);
-        const uint64 stop = start_of(blockIdx.x + 1);
+        const uint64 start = start_of(block);
+        const uint64 stop = start_of(block + 1);
         if (start < stop && stop <= end)
             prefetch((const char *)buffer + start, (uint32)(stop - start));
     }

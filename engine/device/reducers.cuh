@@ -1,6 +1,7 @@
 // A reducer is one thread's running `total` of a reduction. Terms come through `add`, in tiles of a
 // few dozen at most, and the total is current after `end_tile`. Totals combine through `merge`, or
-// many of them through `absorb`.
+// many of them through `absorb`. Between tiles, `progress` is all that a new reducer needs to
+// `resume` from.
 #pragma once
 
 #include "operations.cuh"
@@ -36,6 +37,37 @@ template <class Rule> struct Reducer : Rule {
     {
         return total;
     }
+
+    DEVICE State progress() const
+    {
+        return total;
+    }
+
+    DEVICE void resume(State from)
+    {
+        total = from;
+    }
+};
+
+// Also keeps what the last rounding of a sum added to it.
+template <class Plain, class T> struct WithExcess : Plain {
+    T excess = 0;
+
+    struct Progress {
+        typename Plain::State total;
+        T excess;
+    };
+
+    DEVICE Progress progress() const
+    {
+        return {this->total, excess};
+    }
+
+    DEVICE void resume(Progress from)
+    {
+        this->total = from.total;
+        excess = from.excess;
+    }
 };
 
 #define FOLD(Name, operation, neutral)     \
@@ -64,14 +96,13 @@ FOLD(RunningSum, add, op_negative((T)0));
 
 // A float sum of any length. Compensating once a tile costs next to nothing, and unlike a float64
 // total it also works for float64 terms.
-template <class Plain> struct Compensated : Plain {
+template <class Plain> struct Compensated : WithExcess<Plain, typename Plain::State> {
     using T = typename Plain::State;
     T tile = Plain::identity();
-    T excess = 0;
 
     DEVICE void absorb(T other)
     {
-        op_accumulate(&this->total, &excess, other);
+        op_accumulate(&this->total, &this->excess, other);
     }
 
     DEVICE void add(T term)

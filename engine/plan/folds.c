@@ -82,7 +82,9 @@ static axis_set open_serial(struct fuser *fuser, const struct node *reduction, a
     const bool is_pairwise =
         context & domain_axes(domain, AXIS_ROW) &&
         shape_count(&reduction->type.shape) > fuser->facts[reduction->id].largest_source;
+    const double around = domain_points(domain, context & domain_axes(domain, AXIS_SERIAL));
     if (reduction->kind == NODE_CENTERED_SUM ||
+        around * (double)folds_length(reduction) > KERNEL_LONGEST_SERIAL ||
         (folds_length(reduction) > KERNEL_SHORT_REDUCTION && !is_pairwise))
         return 0;
     const axis_set axes = add_axes(domain, AXIS_SERIAL, reduction);

@@ -30,6 +30,9 @@
  * memory. */
 #define KERNEL_SHORT_REDUCTION 32
 
+/* A block cannot pause in a serial reduction, other than a product's, so a longer one is stored. */
+#define KERNEL_LONGEST_SERIAL 65536
+
 /* Each paired load takes a panel of shared memory. */
 #define KERNEL_MOST_PAIRED_AXES 2
 #define KERNEL_MOST_PAIRED_LOADS 4

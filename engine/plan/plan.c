@@ -16,6 +16,7 @@ const struct device_limits plan_h100_limits = {
     .cluster_blocks = 8,
     .cache_bytes = 50 * MIB,
     .shared_bytes = 227 * KIB,
+    .portion_cost = 50e9,
 };
 
 fw_status planner_check(struct planner *planner)
@@ -105,7 +106,7 @@ static double times_computed(const struct kernel *kernel, const struct value *va
 static void note_input_uses(struct plan *plan, const struct kernel *kernel,
                             const struct schedule *schedule)
 {
-    const int passes = schedule->has_one_tile ? 1 : MAX(kernel->pass_count, 1);
+    const int passes = schedule_sweeps(schedule, kernel);
     for (const struct value *value = kernel->values; value < kernel->values + kernel->value_count;
          value++) {
         if (value->kind != VALUE_LOAD && value->kind != VALUE_GATHER)
@@ -157,8 +158,7 @@ static fw_status emit_steps(struct planner *planner)
         TRY(schedule_choose(&schedule, kernel, planner->limits, planner->error));
         TRY(emit_step(step, kernel, &schedule, options, &plan->arena, planner->error));
         plan->workspace_bytes =
-            MAX(plan->workspace_bytes,
-                options.scratch_at + schedule.ledger_bytes + schedule.partials_bytes);
+            MAX(plan->workspace_bytes, options.scratch_at + schedule_scratch_bytes(&schedule));
         plan->batch_runs = MIN(plan->batch_runs, step->batch_runs);
         /* One call clears a batch's ledgers, and would clear the temporaries between them too. */
         if (step->ledger_bytes > 0 && options.scratch_at > 0)

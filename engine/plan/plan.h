@@ -8,6 +8,7 @@
 #include "common/arena.h"
 #include "common/program.h"
 #include "engine/device/batch_header.h"
+#include "engine/device/portion.h"
 
 /* Every buffer starts at a multiple of this and is readable up to the next one, so that a vector
  * load which holds one valid element is always safe. */
@@ -38,6 +39,7 @@ struct device_limits {
     int cluster_blocks;        /* The most blocks that can work as one; 1 without clusters. */
     int cache_bytes;           /* Of the cache that all processors share. */
     int shared_bytes;          /* The most that one block can ask for. */
+    double portion_cost;       /* What it does in a millisecond or two. With 0, no kernel is cut. */
 };
 
 /* What a daemon without a GPU plans for. */
@@ -71,6 +73,17 @@ struct step {
     uint32_t cluster_blocks; /* How many adjacent blocks run together. The source says so too. */
     uint32_t shared_bytes;   /* Beyond what the source declares. */
     uint32_t counter_count;
+    double cost; /* Roughly its time, in instructions of one thread. */
+
+    /* A long step runs as portions (portions.h). Its arguments then have one after the pointers. */
+    struct {
+        uint32_t blocks; /* 0 unless it is long. A portion has a multiple of these, or the rest. */
+
+        /* Unless 0, blocks pause: a portion has no more of them, and only some turns of one pass.
+         */
+        uint32_t passes;
+        uint64_t turns;
+    } portions;
 
     /* With 0, the arguments are the kernel's only parameter. Otherwise that is a batch_header, and
      * then room for the arguments of this many runs, each of which gets a row of the grid. */

@@ -87,8 +87,9 @@ static void count_launch(const struct batch *batch, struct engine *engine)
     }
 }
 
-fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_mark,
-                       struct engine *engine, struct stream *stream, fw_error *error)
+fw_status batch_launch(const struct batch *batch, size_t index, const struct portion *portion,
+                       bool precedes_mark, struct engine *engine, struct stream *stream,
+                       fw_error *error)
 {
     static const atomic_bool never;
     const struct backend_functions *functions = engine->backend->functions;
@@ -107,8 +108,14 @@ fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_ma
         const struct work *work = &batch->tasks[i]->work;
         add_run(&launch, work, &work->plan->steps[index]);
     }
-    TRY(clear_ledgers(batch, index, functions, stream, error));
+    if (portion->blocks > 0) {
+        portion_bind(portion, launch.steps[0], &parameter);
+        launch.blocks = portion->blocks;
+    }
+    if (portion_is_first(portion))
+        TRY(clear_ledgers(batch, index, functions, stream, error));
     TRY(functions->launch(stream, &launch, error));
-    count_launch(batch, engine);
+    if (portion_is_first(portion))
+        count_launch(batch, engine);
     return FW_OK;
 }

@@ -20,9 +20,11 @@ struct batch {
 /* Takes the first of the waiting tasks and those that can join it, but leaves them in the list. */
 void batch_gather(struct batch *batch, const struct list *waiting, const struct backend *backend);
 
-/* Queues step `index` of every task. `precedes_mark` is as for a launch. */
-fw_status batch_launch(const struct batch *batch, size_t index, bool precedes_mark,
-                       struct engine *engine, struct stream *stream, fw_error *error);
+/* Queues step `index` of every task, or only the portion of it if that has blocks. `precedes_mark`
+ * is as for a launch. */
+fw_status batch_launch(const struct batch *batch, size_t index, const struct portion *portion,
+                       bool precedes_mark, struct engine *engine, struct stream *stream,
+                       fw_error *error);
 
 /* Whether to send no more of it. Tasks that share a batch are short, and are run to their end. */
 static inline bool batch_is_cancelled(const struct batch *batch)

@@ -94,6 +94,8 @@ fw_status engine_open_on(struct backend *backend, const struct engine_options *o
         .host_bytes = host_bytes,
     };
     budget_init(&opened->budget, max_bytes);
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        arbiter_init(&opened->arbiters[i], backend->shifts_at_once);
     pthread_mutex_init(&opened->tenants_lock, NULL);
     list_init(&opened->tenants);
 

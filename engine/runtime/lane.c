@@ -13,6 +13,8 @@
  */
 #define EXPECTANT_NS 200000
 
+#define NUDGE_INTERVAL_NS (ARBITER_PATIENCE_NS / 4)
+
 #define MAX_SPARE_TASKS 256
 
 /* From here on, copies take long enough to be worth overlapping with the client's other work. */
@@ -72,6 +74,7 @@ static struct task *task_new(struct lane *lane, struct completion completion)
     task->completion = completion;
     atomic_init(&task->cancelled, false);
     task->started_ns = 0;
+    task->shift = (struct shift){0};
     task->plan = NULL;
     task->holds_claim = false;
     task->error.status = FW_OK;
@@ -122,6 +125,11 @@ static void on_plan(struct cache_waiter *waiter, const fw_error *error)
 static void on_claim(struct claim *claim, const fw_error *error)
 {
     post(CONTAINER_OF(claim, struct task, claim), error);
+}
+
+static void on_turn(struct turn *turn)
+{
+    post(CONTAINER_OF(turn, struct task, turn), NULL);
 }
 
 static void on_region(struct region_order *order, const fw_error *error)
@@ -184,22 +192,26 @@ struct task *lane_share(struct lane *lane, size_t size_bytes, struct region **re
 }
 
 /* Light runs go where they can join a batch. So do small clones and patches, since others wait for
- * their tensors. A client's other kernels follow one another on the stream that it is using, and
- * the rest goes where there is least. */
-static struct queue *choose_queue(const struct task *task)
+ * their tensors. None of these needs a turn, and for all else this is NULL. */
+static struct queue *express_queue(const struct task *task)
+{
+    const struct work *work = &task->work;
+    if (work->is_light)
+        return &task->lane->queues[plan_cache_kernels_hash(work->plan) % LANE_EXPRESS_QUEUES];
+    if (work->copied_bytes < OVERLAPPED_BYTES && (work->is_patch || work->original))
+        return &task->lane->queues[task->completion.client % LANE_EXPRESS_QUEUES];
+    return NULL;
+}
+
+/* A client's short kernels follow one another on the stream that it is using, and the rest goes
+ * where there is least. */
+static struct queue *bulk_queue(const struct task *task)
 {
     struct queue *queues = task->lane->queues;
-    if (task->work.is_light)
-        return &queues[plan_cache_kernels_hash(task->work.plan) % LANE_EXPRESS_QUEUES];
-
-    const bool copies_little = task->work.copied_bytes < OVERLAPPED_BYTES;
-    if (copies_little && (task->work.is_patch || task->work.original))
-        return &queues[task->completion.client % LANE_EXPRESS_QUEUES];
-
+    const bool follows = task->work.copied_bytes < OVERLAPPED_BYTES;
     struct queue *emptiest = &queues[LANE_EXPRESS_QUEUES];
     for (struct queue *queue = emptiest; queue < queues + LANE_QUEUES; queue++) {
-        if (copies_little && queue->task_count > 0 &&
-            queue->latest_client == task->completion.client)
+        if (follows && queue->task_count > 0 && queue->latest_client == task->completion.client)
             return queue;
         if (queue->task_count < emptiest->task_count)
             emptiest = queue;
@@ -209,20 +221,63 @@ static struct queue *choose_queue(const struct task *task)
 
 static void fail_as_cancelled(struct task *task)
 {
-    error_format(&task->error, FW_CANCELLED, "cancelled before it ran");
+    error_format(&task->error, FW_CANCELLED,
+                 task->started_ns > 0 ? "cancelled while it ran" : "cancelled before it ran");
     finish(task);
+}
+
+static void take_turn(struct task *task)
+{
+    task->lane->awaited_turns--;
+    if (task->cancelled)
+        fail_as_cancelled(task);
+    else
+        queue_add(bulk_queue(task), task);
+}
+
+static void end_turn(struct task *task)
+{
+    if (task->turn.arbiter)
+        arbiter_end(&task->turn, task->lane->now_ns);
+}
+
+/* The task may still have the turn of its last shift. */
+static void await_turn(struct task *task)
+{
+    const double size = shift_begin(&task->shift, &task->work);
+    struct arbiter *arbiter = &task->lane->engine->arbiters[task->shift.resource];
+    task->stage = TASK_AWAITING_TURN;
+    task->lane->awaited_turns++;
+    bool is_out;
+    if (task->turn.arbiter == arbiter) {
+        is_out = arbiter_renew(&task->turn, task->lane->now_ns);
+    } else {
+        end_turn(task);
+        task->turn = (struct turn){
+            .account = &task->completion.tenant->device_time[task->shift.resource],
+            .client = task->completion.client,
+            .size = MAX((int)(size * TURN_WHOLE), 1),
+            .notify = on_turn,
+        };
+        is_out = arbiter_ask(arbiter, &task->turn, clock_now_ns());
+    }
+    if (is_out)
+        take_turn(task);
 }
 
 /* Takes a task on from the answer to its claim. */
 static void proceed(struct task *task)
 {
     task->holds_claim = task->error.status == FW_OK;
+    struct queue *express;
     if (!task->holds_claim)
         finish(task);
     else if (task->cancelled)
         fail_as_cancelled(task);
+    else if ((express = express_queue(task)))
+        queue_add(express, task);
     else
-        queue_add(choose_queue(task), task);
+        await_turn(task);
 }
 
 /* Starts a task whose work has been described, or has failed to be. */
@@ -293,6 +348,10 @@ void task_cancel(struct task *task)
     case TASK_CLAIMING:
         budget_cancel(share_of(task), &task->claim);
         break;
+    case TASK_AWAITING_TURN:
+        if (arbiter_withdraw(&task->turn))
+            take_turn(task);
+        break;
     case TASK_QUEUED:
         queue_remove(task->queue, task);
         fail_as_cancelled(task);
@@ -319,6 +378,8 @@ static void read_inbox(struct lane *lane)
         struct task *task = LIST_SHIFT_ITEM(&tasks, struct task, link);
         if (task->stage == TASK_CLAIMING)
             proceed(task);
+        else if (task->stage == TASK_AWAITING_TURN)
+            take_turn(task);
         else
             finish(task);
     }
@@ -345,7 +406,20 @@ static void complete(struct task *task)
     /* Only now do outputs count as resident, for the completion may have released them or what they
      * replace. Sooner, and a waiting run could be refused for memory that was about to be free. */
     budget_release(share_of(task), 0, kept_bytes);
+    end_turn(task); /* After the completion too, so that a task which follows can have it. */
     task_recycle(task);
+}
+
+static void go_on(struct task *task)
+{
+    const struct lane *lane = task->lane;
+    const uint64_t started_ns = task->shift_started_ns;
+    shift_learn(&task->shift, MAX(lane->earlier_ns, started_ns) - started_ns,
+                lane->now_ns - started_ns);
+    if (task->cancelled)
+        fail_as_cancelled(task);
+    else
+        await_turn(task);
 }
 
 /* What finishes meanwhile is left for the next poll, so that a chain of tasks cannot hold it. */
@@ -354,8 +428,13 @@ static void complete_finished(struct lane *lane)
     struct list tasks;
     list_init(&tasks);
     list_splice(&tasks, &lane->finished);
-    while (!list_is_empty(&tasks))
-        complete(LIST_SHIFT_ITEM(&tasks, struct task, link));
+    while (!list_is_empty(&tasks)) {
+        struct task *task = LIST_SHIFT_ITEM(&tasks, struct task, link);
+        if (task->error.status == FW_OK && task_has_more(task))
+            go_on(task);
+        else
+            complete(task);
+    }
 }
 
 static enum lane_state state_after_poll(const struct lane *lane)
@@ -367,12 +446,22 @@ static enum lane_state state_after_poll(const struct lane *lane)
         is_running |= lane->queues[i].task_count > 0;
     }
     if (lane->engine->backend->streams_wake)
-        return has_more ? LANE_BUSY : LANE_IDLE;
+        return has_more ? LANE_BUSY : lane->awaited_turns > 0 ? LANE_PATIENT : LANE_IDLE;
+    is_running |= lane->awaited_turns > 0;
 
     const uint64_t quiet_ns = lane->now_ns - lane->progress_ns;
     if (!has_more && !is_running)
         return quiet_ns < EXPECTANT_NS ? LANE_EXPECTANT : LANE_IDLE;
     return has_more || quiet_ns < BUSY_NS ? LANE_BUSY : LANE_PATIENT;
+}
+
+static void nudge_arbiters(struct lane *lane)
+{
+    if (lane->awaited_turns == 0 || lane->now_ns - lane->nudged_ns < NUDGE_INTERVAL_NS)
+        return;
+    lane->nudged_ns = lane->now_ns;
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        arbiter_nudge(&lane->engine->arbiters[i], lane->now_ns);
 }
 
 void lane_collect(struct lane *lane)
@@ -381,10 +470,12 @@ void lane_collect(struct lane *lane)
     read_inbox(lane);
     for (size_t i = 0; i < LANE_QUEUES; i++)
         progressed |= queue_collect(&lane->queues[i], &lane->finished);
+    lane->earlier_ns = lane->now_ns;
     lane->now_ns = clock_now_ns();
     if (progressed)
         lane->progress_ns = lane->now_ns;
     complete_finished(lane);
+    nudge_arbiters(lane);
 }
 
 enum lane_state lane_poll(struct lane *lane)

@@ -13,6 +13,9 @@ struct lane {
     struct queue queues[LANE_QUEUES]; /* The express ones first. */
     uint64_t progress_ns;             /* When a queue last got anywhere. */
     uint64_t now_ns;                  /* When the last poll had collected what had ended. */
+    uint64_t earlier_ns;              /* The same for the poll before. */
+    uint64_t nudged_ns;
+    size_t awaited_turns;
     struct buffer signature;
     struct recent_plans recent;
 

@@ -75,18 +75,18 @@ static struct checkpoint *next_checkpoint(struct queue *queue)
     return &queue->checkpoints[queue->marks_set % STREAM_MAX_MARKS];
 }
 
-static void set_mark(struct queue *queue, bool ends_tasks)
+static void set_mark(struct queue *queue, bool ends_shift)
 {
     struct checkpoint *checkpoint = next_checkpoint(queue);
     checkpoint->task_count = queue->started_count;
-    checkpoint->ends_tasks = ends_tasks;
+    checkpoint->ends_shift = ends_shift;
     checkpoint->staging_taken = queue->staging.taken;
     checkpoint->mapped_taken = queue->mapped.taken;
     functions_of(queue)->mark(queue->stream);
     queue->marks_set++;
     queue->unmarked_commands = 0;
     queue->unmarked_bytes = 0;
-    if (ends_tasks)
+    if (ends_shift)
         queue->started_count = 0;
 }
 
@@ -111,12 +111,14 @@ static void place_batch(struct queue *queue, char *mapped)
     batch->count = 0;
     for (size_t i = 0; i < queue->started_count; i++) {
         struct task *task = batch->tasks[i];
+        const bool is_placed = task->started_ns > 0;
         task->stage = TASK_STARTED;
-        task->started_ns = now_ns;
+        task->shift_started_ns = now_ns;
+        task->started_ns = is_placed ? task->started_ns : now_ns;
         list_remove(&task->link);
         list_append(&queue->started, &task->link);
-        if (work_place(&task->work, task->completion.tenant, queue->stream, &room, &task->error) ==
-            FW_OK)
+        if (is_placed || work_place(&task->work, task->completion.tenant, queue->stream, &room,
+                                    &task->error) == FW_OK)
             batch->tasks[batch->count++] = task;
     }
 }
@@ -132,8 +134,6 @@ static bool start_batch(struct queue *queue)
     char *mapped = ring_take(&queue->mapped, batch->mapped_bytes);
     if (!mapped)
         return false;
-    queue->position = 0;
-    queue->sent_bytes = 0;
     place_batch(queue, mapped);
 
     fw_error error;
@@ -165,13 +165,16 @@ static char *stage(struct queue *queue, char *host, size_t size_bytes, bool is_u
     return slice;
 }
 
-static bool send_copy(struct queue *queue, const struct work *work, size_t index)
+static bool send_copy(struct queue *queue, struct task *task)
 {
+    const struct work *work = &task->work;
+    const size_t index = shift_binding(&task->shift, work);
+    const size_t sent_bytes = task->shift.sent_bytes;
     const struct binding *binding = &work->bindings[index];
     const bool is_upload = index < work->input_count;
-    char *device = (char *)work->addresses[index] + queue->sent_bytes;
-    char *host = binding->host + queue->sent_bytes;
-    size_t size_bytes = backend_piece_bytes(host, binding->size_bytes - queue->sent_bytes);
+    char *device = (char *)work->addresses[index] + sent_bytes;
+    char *host = binding->host + sent_bytes;
+    size_t size_bytes = backend_piece_bytes(host, binding->size_bytes - sent_bytes);
 
     if (!binding->is_pinned && !queue->engine->backend->shares_host_memory) {
         size_bytes = MIN(size_bytes, SLICE_BYTES);
@@ -179,58 +182,39 @@ static bool send_copy(struct queue *queue, const struct work *work, size_t index
         if (!host)
             return false;
     }
-    const atomic_bool *stop = work->is_patch ? NULL : &queue->batch.tasks[0]->cancelled;
+    const atomic_bool *stop = work->is_patch ? NULL : &task->cancelled;
     fw_error error;
     if (functions_of(queue)->copy(queue->stream, is_upload ? device : host,
                                   is_upload ? host : device, size_bytes, stop, &error) != FW_OK) {
         /* Half a patch cannot be undone, and nothing may go on to read it. */
-        if (work->is_patch && (index > 0 || queue->sent_bytes > 0))
+        if (work->is_patch && (index > 0 || sent_bytes > 0))
             error.status = FW_UNAVAILABLE;
         fail_batch(&queue->batch, &error);
     }
     queue->unmarked_commands++;
     queue->unmarked_bytes += size_bytes;
-    queue->sent_bytes += size_bytes;
-    if (queue->sent_bytes == binding->size_bytes) {
-        queue->sent_bytes = 0;
-        queue->position++;
-    }
+    shift_take_bytes(&task->shift, work, size_bytes);
     return true;
 }
 
-static bool is_at_step(const struct queue *queue, const struct work *work)
-{
-    return queue->position >= work->input_count &&
-           queue->position < work->input_count + work->step_count;
-}
-
-static size_t binding_at(const struct queue *queue, const struct work *work)
-{
-    return queue->position - (queue->position < work->input_count ? 0 : work->step_count);
-}
-
-/* Moves past the buffers that need no copy. False if nothing is left to send. Only a task that is
- * alone has copies, so the first speaks for the batch. */
-static bool seek_command(struct queue *queue)
+/* Only a task that is alone has copies or several shifts, so the first speaks for the batch. */
+static bool is_all_sent(struct queue *queue)
 {
     if (queue->batch.count == 0)
-        return false;
-    const struct work *work = &queue->batch.tasks[0]->work;
-    for (; queue->position < work->binding_count + work->step_count; queue->position++) {
-        if (is_at_step(queue, work) ||
-            work->bindings[binding_at(queue, work)].route == ROUTE_COPIED)
-            return true;
-    }
-    return false;
+        return true;
+    struct task *first = queue->batch.tasks[0];
+    return !shift_seek(&first->shift, &first->work) || shift_is_full(&first->shift, &first->work);
 }
 
-static bool send_step(struct queue *queue, size_t index)
+static bool send_step(struct queue *queue, struct task *first)
 {
+    const size_t index = first->shift.position - first->work.input_count;
+    const struct portion portion =
+        shift_take_portion(&first->shift, &first->work, queue->engine->backend);
     fw_error error;
-    queue->position++;
     queue->unmarked_commands++;
-    if (batch_launch(&queue->batch, index, !seek_command(queue), queue->engine, queue->stream,
-                     &error) != FW_OK)
+    if (batch_launch(&queue->batch, index, &portion, is_all_sent(queue), queue->engine,
+                     queue->stream, &error) != FW_OK)
         fail_batch(&queue->batch, &error);
     return true;
 }
@@ -239,7 +223,7 @@ static bool send_part(struct queue *queue)
 {
     if (queue->started_count == 0)
         return start_batch(queue);
-    const struct task *first = queue->batch.tasks[0];
+    struct task *first = queue->batch.tasks[0];
     /* A mark that failed has given its own error to every task. */
     if (first->error.status != FW_OK || batch_is_cancelled(&queue->batch)) {
         fw_error error;
@@ -247,9 +231,8 @@ static bool send_part(struct queue *queue)
         fail_batch(&queue->batch, &error);
         return true;
     }
-    if (is_at_step(queue, &first->work))
-        return send_step(queue, queue->position - first->work.input_count);
-    return send_copy(queue, &first->work, binding_at(queue, &first->work));
+    return shift_is_at_step(&first->shift, &first->work) ? send_step(queue, first)
+                                                         : send_copy(queue, first);
 }
 
 static bool needs_mark(struct queue *queue)
@@ -269,7 +252,7 @@ bool queue_send(struct queue *queue)
                 set_mark(queue, false);
             break;
         }
-        const bool all_sent = !seek_command(queue);
+        const bool all_sent = is_all_sent(queue);
         if (all_sent || needs_mark(queue))
             set_mark(queue, all_sent);
     }
@@ -298,12 +281,12 @@ static void pass(struct queue *queue, struct checkpoint *checkpoint, struct list
     }
     checkpoint->download.size_bytes = 0;
     queue->staging.returned = checkpoint->staging_taken;
-    if (!checkpoint->ends_tasks)
+    if (!checkpoint->ends_shift)
         return;
 
     for (size_t i = 0; i < checkpoint->task_count; i++) {
         struct task *task = LIST_SHIFT_ITEM(&queue->started, struct task, link);
-        if (task->error.status == FW_OK)
+        if (task->error.status == FW_OK && !task_has_more(task))
             work_deliver(&task->work, &task->error);
         task->stage = TASK_FINISHED;
         list_append(finished, &task->link);

@@ -1,4 +1,4 @@
-/* Feeds tasks to one stream, a batch at a time and each in one stretch, and learns when they end.
+/* Feeds tasks to one stream, a shift of one batch at a time, and learns when each ends.
  *
  * It never waits: it sends what it has room for, and marks tell it when there is more. */
 #pragma once
@@ -9,7 +9,7 @@
 /* What to do when a mark passes. */
 struct checkpoint {
     size_t task_count; /* It concerns this many, the oldest that have started. */
-    bool ends_tasks;
+    bool ends_shift;
     size_t staging_taken;
     size_t mapped_taken;
     struct {
@@ -33,8 +33,6 @@ struct queue {
 
     struct batch batch;   /* What is being sent, less any task that could not be placed. */
     size_t started_count; /* With those tasks; 0 between batches. */
-    size_t position;      /* Counts through its inputs, steps and outputs. */
-    size_t sent_bytes;    /* Of the buffer at that position. */
     size_t unmarked_commands;
     size_t unmarked_bytes;
 
@@ -54,8 +52,8 @@ void queue_close(struct queue *queue);
 void queue_add(struct queue *queue, struct task *task);
 void queue_remove(struct queue *queue, struct task *task); /* Only while TASK_QUEUED. */
 
-/* A poll calls these in turn. Each is true if it got anywhere. Tasks that have ended move to
- * `finished`, with their outputs delivered. */
+/* A poll calls these in turn. Each is true if it got anywhere. Tasks whose shift has ended move
+ * to `finished`, and after their last shift their outputs are delivered. */
 bool queue_collect(struct queue *queue, struct list *finished);
 bool queue_send(struct queue *queue);
 

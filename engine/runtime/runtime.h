@@ -3,7 +3,15 @@
 
 #include "engine/cache/plans.h"
 #include "engine/engine.h"
+#include "engine/runtime/arbiter.h"
 #include "engine/runtime/budget.h"
+
+/* The parts of the device that work side by side, and so are shared apart. */
+enum resource {
+    RESOURCE_PROCESSORS,
+    RESOURCE_BUS,
+    RESOURCE_COUNT,
+};
 
 struct engine {
     struct backend *backend;
@@ -11,6 +19,7 @@ struct engine {
     fw_error device_notice;
     fw_error cache_notice;
     struct budget budget;
+    struct arbiter arbiters[RESOURCE_COUNT];
 
     bool has_disk;
     bool has_kernels;
@@ -39,6 +48,7 @@ struct tenant {
     struct engine *engine;
     struct list link;
     struct budget_share share;
+    struct share device_time[RESOURCE_COUNT];
     struct cache_account cache;
 
     atomic_size_t max_shared_bytes;

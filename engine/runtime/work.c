@@ -26,10 +26,21 @@ static fw_status reserve_bindings(struct work *work, size_t count, fw_error *err
     return FW_OK;
 }
 
+static void count_copy(struct work *work, size_t index)
+{
+    const size_t size_bytes = work->bindings[index].size_bytes;
+    work->copied_bytes += size_bytes;
+    work->uploaded_bytes += index < work->input_count ? size_bytes : 0;
+    work->is_long |= work_copy_shifts(work->copied_bytes) > 1;
+}
+
 static void add_binding(struct work *work, struct binding binding, void *address)
 {
     work->bindings[work->binding_count] = binding;
-    work->addresses[work->binding_count++] = address;
+    work->addresses[work->binding_count] = address;
+    if (binding.route == ROUTE_COPIED)
+        count_copy(work, work->binding_count);
+    work->binding_count++;
 }
 
 /* Saturates, since a thousand outputs of the largest size overflow. */
@@ -77,7 +88,6 @@ static void bind_host(struct work *work, const struct backend *backend,
         binding.route = choose_route(work, backend, &binding, input);
     add_binding(work, binding, binding.route == ROUTE_NONE ? binding.host : NULL);
     work->needs_mirror |= binding.route == ROUTE_MIRRORED;
-    work->copied_bytes += binding.route == ROUTE_COPIED ? size_bytes : 0;
     if (is_in_room(&binding))
         work->mapped_bytes += mapped_size(&binding);
     else
@@ -131,6 +141,33 @@ static void bind_fault(struct work *work)
     work->mapped_bytes += mapped_size(&binding);
 }
 
+static void leave_room(struct work *work)
+{
+    for (size_t i = 0; i < work->binding_count; i++) {
+        if (is_in_room(&work->bindings[i])) {
+            work->bindings[i].route = ROUTE_COPIED;
+            count_copy(work, i);
+            claim(work, work->bindings[i].size_bytes);
+        }
+    }
+    work->mapped_bytes = 0;
+    work->needs_mirror = false;
+}
+
+static size_t counters_bytes(const struct plan *plan)
+{
+    return plan->counter_count * sizeof(uint32_t);
+}
+
+/* A long run's counters follow it. */
+static size_t own_workspace_bytes(const struct work *work)
+{
+    const struct plan *plan = work->plan;
+    if (work->is_long)
+        return padded_size(plan->workspace_bytes) + counters_bytes(plan);
+    return plan->workspace_bytes > ROOM_WORKSPACE_BYTES ? plan->workspace_bytes : 0;
+}
+
 fw_status work_describe_run(struct work *work, const struct backend *backend,
                             const struct plan *plan, const struct operand *inputs,
                             struct operand *outputs, fw_error *error)
@@ -148,11 +185,17 @@ fw_status work_describe_run(struct work *work, const struct backend *backend,
         bind_output(work, backend, &plan->outputs[i], &outputs[i]);
     if (plan->check_count > 0)
         bind_fault(work);
-    const bool fits_room = plan->workspace_bytes <= ROOM_WORKSPACE_BYTES;
+    for (size_t i = 0; i < plan->step_count; i++)
+        work->step_shifts += work_step_shifts(&plan->steps[i], backend);
+    work->is_long |= work->step_shifts > 1;
+    if (work->is_long)
+        leave_room(work);
+
+    const bool fits_room = !work->is_long && plan->workspace_bytes <= ROOM_WORKSPACE_BYTES;
     if (fits_room)
         work->room_workspace_bytes = ROUND_UP(plan->workspace_bytes, RING_ALIGNMENT);
     else
-        claim(work, plan->workspace_bytes);
+        claim(work, own_workspace_bytes(work));
     work->is_light = plan->batch_runs > 0 && fits_room && work->copied_bytes == 0 &&
                      2 * plan->cost <= backend->batch_cost;
     return FW_OK;
@@ -174,9 +217,8 @@ fw_status work_describe_transfer(struct work *work, const struct transfer *trans
                                     .is_pinned = transfer->is_pinned,
                                     .host = transfer->host,
                                     .size_bytes = transfer->size_bytes};
-    add_binding(work, binding, (char *)transfer->tensor->memory + transfer->offset_bytes);
     work->input_count = transfer->is_upload ? 1 : 0;
-    work->copied_bytes = transfer->size_bytes;
+    add_binding(work, binding, (char *)transfer->tensor->memory + transfer->offset_bytes);
     return FW_OK;
 }
 
@@ -188,9 +230,8 @@ static void bind_device_copy(struct work *work, const struct tensor *from, void 
                                     .is_pinned = true,
                                     .host = from->memory,
                                     .size_bytes = size_bytes};
-    add_binding(work, binding, to);
     work->input_count++;
-    work->copied_bytes += size_bytes;
+    add_binding(work, binding, to);
 }
 
 fw_status work_describe_clone(struct work *work, struct tensor *original, struct operand *copy,
@@ -244,6 +285,26 @@ static fw_status place_clone(struct work *work, struct tenant *tenant, struct st
     return FW_OK;
 }
 
+/* Where kernels report a fault, or NULL if they check nothing. */
+static struct plan_fault *work_fault(const struct work *work)
+{
+    return work->plan && work->plan->check_count > 0 ? work->addresses[work->binding_count - 1]
+                                                     : NULL;
+}
+
+/* A room comes with these cleared. */
+static fw_status clear_own_words(struct work *work, struct backend *backend, struct stream *stream,
+                                 fw_error *error)
+{
+    if (work_fault(work))
+        TRY(backend->functions->zero(stream, work_fault(work), sizeof work->fault, error));
+    if (work->plan->counter_count == 0)
+        return FW_OK;
+    work->counters =
+        (uint32_t *)((char *)work->workspace + padded_size(work->plan->workspace_bytes));
+    return backend->functions->zero(stream, work->counters, counters_bytes(work->plan), error);
+}
+
 fw_status work_place(struct work *work, struct tenant *tenant, struct stream *stream,
                      struct room *room, fw_error *error)
 {
@@ -268,18 +329,11 @@ fw_status work_place(struct work *work, struct tenant *tenant, struct stream *st
     room->counters += work->plan->counter_count;
     work->workspace = room->workspace;
     room->workspace += work->room_workspace_bytes;
-    if (work->plan->workspace_bytes <= work->room_workspace_bytes)
-        return FW_OK;
-    TRY(allocate(backend, stream, work->plan->workspace_bytes, &work->workspace, error));
-    work->owns_workspace = true;
-    return FW_OK;
-}
-
-/* Where kernels report a fault, or NULL if they check nothing. */
-static struct plan_fault *work_fault(const struct work *work)
-{
-    return work->plan && work->plan->check_count > 0 ? work->addresses[work->binding_count - 1]
-                                                     : NULL;
+    if (own_workspace_bytes(work) > 0) {
+        TRY(allocate(backend, stream, own_workspace_bytes(work), &work->workspace, error));
+        work->owns_workspace = true;
+    }
+    return work->is_long ? clear_own_words(work, backend, stream, error) : FW_OK;
 }
 
 void work_bind(const struct work *work, const struct step *step, void *arguments)
@@ -297,7 +351,7 @@ void work_bind(const struct work *work, const struct step *step, void *arguments
 fw_status work_deliver(struct work *work, fw_error *error)
 {
     if (work_fault(work))
-        TRY(plan_check_fault(work->plan, work_fault(work), error));
+        TRY(plan_check_fault(work->plan, work->is_long ? &work->fault : work_fault(work), error));
     for (size_t i = work->input_count; i < work->binding_count; i++) {
         struct binding *binding = &work->bindings[i];
         if (binding->route == ROUTE_MAPPED) {

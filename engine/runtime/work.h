@@ -54,14 +54,30 @@ struct work {
     bool owns_workspace;
     bool needs_mirror;
     bool is_light; /* A short run with no copies of its own, which may share a batch. */
+    bool is_long;  /* It takes several shifts (shift.h), so it keeps nothing in a queue's room. */
     bool is_patch;
+    double step_shifts;
 
     size_t mapped_bytes;
     size_t room_workspace_bytes;
     size_t copied_bytes;
+    size_t uploaded_bytes; /* Of those. */
     size_t kept_bytes;
     size_t claim_bytes; /* Every buffer that is neither in the room nor an input's tensor. */
 };
+
+/* How many shifts each takes. An H100's bus moves 128 MiB in about that time, and even the least
+ * launch takes a few microseconds. */
+
+static inline double work_copy_shifts(size_t size_bytes)
+{
+    return (double)size_bytes / (double)(128 * MIB);
+}
+
+static inline double work_step_shifts(const struct step *step, const struct backend *backend)
+{
+    return MAX(step->cost / backend->shift_cost, 1.0 / 256);
+}
 
 /* All start from a zeroed or ended work, and allocate no device memory. */
 fw_status work_describe_run(struct work *work, const struct backend *backend,

@@ -99,12 +99,12 @@ static void check_workload(void *context, const char *name, const struct program
     plan_free(&plan);
 }
 
-/* No workload is small enough for its kernels to take batches. */
-static void check_batched_kernel(struct run *run)
+/* No workload is small enough for its kernels to take batches, or long enough for them to pause. */
+static void check_sized(struct run *run, const char *name, const char *text, struct shape shape)
 {
-    const struct program_input x = {.name = span_of("x"), .type = {FW_FLOAT32, {1, {10000}}}};
-    const struct program program = {.text = span_of("sum(x * x)"), .inputs = &x, .input_count = 1};
-    check_workload(run, "batched", &program);
+    const struct program_input x = {.name = span_of("x"), .type = {FW_FLOAT32, shape}};
+    const struct program program = {.text = span_of(text), .inputs = &x, .input_count = 1};
+    check_workload(run, name, &program);
 }
 
 static int check(const struct architecture *architecture, char *const *paths, int path_count,
@@ -119,7 +119,10 @@ static int check(const struct architecture *architecture, char *const *paths, in
     if (status != FW_OK)
         fail(&run, "set-up", &error);
     else
-        check_batched_kernel(&run);
+        check_sized(&run, "batched", "sum(x * x)", (struct shape){1, {10000}});
+    check_sized(&run, "paused_rows", "softmax(x, 1), var(x, 0)",
+                (struct shape){2, {1000, 4000000}});
+    check_sized(&run, "paused_pairs", "x.T @ x", (struct shape){2, {1000000, 1000}});
     printf("%s: %d kernels, %d failed\n", architecture->name, run.kernels, run.failures);
     cuda_compiler_close(run.compiler);
     buffer_free(&run.seen);

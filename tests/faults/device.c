@@ -1,6 +1,7 @@
 /* Puts fuses in front of whichever back end the daemon opens. */
 #include "engine/backend/backend.h"
 #include "tests/faults/fuses.h"
+#include "tests/faults/haste.h"
 #include "tests/faults/trap.h"
 #include "tests/faults/wrap.h"
 #include "tests/unit/support/fake_gpu.h"
@@ -129,6 +130,7 @@ WRAPPER(fw_status, cuda_backend_open, int ordinal, struct backend **backend, fw_
         *backend = fake_gpu_open();
     else
         TRY(__real_cuda_backend_open(ordinal, backend, error));
+    haste_apply(*backend);
     add_fuses(*backend);
     return FW_OK;
 }

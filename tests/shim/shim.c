@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/backend/cpu/host.h"
+#include "tests/faults/haste.h"
 #include "tests/shim/compiler.h"
 #include "tests/shim/grid.h"
 
@@ -104,6 +105,7 @@ static const struct device_limits limits = {
     .cluster_blocks = GRID_MAX_CLUSTER,
     .cache_bytes = 64 * KIB,
     .shared_bytes = 32 * KIB,
+    .portion_cost = 4e6,
 };
 
 fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *error)
@@ -120,6 +122,8 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
         .limits = limits,
         .default_max_bytes = host_default_max_bytes(),
         .batch_cost = 2 * plan_small_cost(&limits),
+        .shift_cost = limits.portion_cost,
+        .shifts_at_once = 2,
         .compiler_identity = "shim",
     };
     if (compiler_open(&shim->compiler, error) != FW_OK) {
@@ -127,5 +131,6 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
         return error->status;
     }
     *backend = &shim->backend;
+    haste_apply(*backend);
     return FW_OK;
 }

@@ -1,11 +1,14 @@
 /* The CPU back end: host streams that interpret each step. */
 #include <stdlib.h>
+#include <uv.h>
 
 #include "engine/backend/cpu/courtesy.h"
 #include "engine/backend/cpu/host.h"
 
 /* A few times what it costs to hand work to a thread and to hear back. */
 #define BATCH_COST 200000
+
+#define SHIFT_COST 1e8
 
 static fw_status run_urgently(const struct launch *launch, fw_error *error)
 {
@@ -58,8 +61,11 @@ fw_status cpu_backend_open(struct backend **backend, fw_error *error)
         .limits = plan_h100_limits,
         .default_max_bytes = host_default_max_bytes(),
         .batch_cost = BATCH_COST,
+        .shift_cost = SHIFT_COST,
+        .shifts_at_once = (int)uv_available_parallelism() + 1,
         .shares_host_memory = true,
         .streams_wake = true,
     };
+    (*backend)->limits.portion_cost = 0; /* The interpreter can stop anywhere, and threads share. */
     return FW_OK;
 }

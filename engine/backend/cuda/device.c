@@ -258,6 +258,7 @@ static struct device_limits limits_of(const struct cudaDeviceProp *properties)
     limits.processor_threads = properties->maxThreadsPerMultiProcessor;
     limits.cache_bytes = properties->l2CacheSize;
     limits.shared_bytes = (int)properties->sharedMemPerBlockOptin;
+    limits.portion_cost *= (double)limits.processors / plan_h100_limits.processors;
     if (!properties->clusterLaunch)
         limits.cluster_blocks = 1;
     return limits;
@@ -281,6 +282,8 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
         .unload_lock = PTHREAD_RWLOCK_INITIALIZER,
     };
     device->backend.batch_cost = 2 * plan_small_cost(&device->backend.limits);
+    device->backend.shift_cost = device->backend.limits.portion_cost;
+    device->backend.shifts_at_once = 2; /* One runs while the other is ended and replaced. */
     const fw_status status = start(device, error);
     if (status != FW_OK) {
         close_device(&device->backend);

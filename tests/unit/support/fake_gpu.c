@@ -219,6 +219,9 @@ struct backend *fake_gpu_open(void)
                                              .limits = plan_h100_limits,
                                              .default_max_bytes = GIB,
                                              .batch_cost = 2 * plan_small_cost(&plan_h100_limits),
+                                             .shift_cost = plan_h100_limits.portion_cost,
+                                             .shifts_at_once = 2,
                                              .compiler_identity = "fake 1"}};
+    fake_gpu.backend.limits.portion_cost = 0; /* The interpreter runs only whole steps. */
     return &fake_gpu.backend;
 }

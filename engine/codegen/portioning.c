@@ -1,0 +1,115 @@
+/* Estimates how long a kernel takes, and lets a long one run as many short launches. Between them
+ * it can be stopped, and others get the device. */
+#include "engine/codegen/survey.h"
+
+/* An H100 runs ten instructions in the time that it moves a byte. */
+#define BYTE_COST 10
+
+static double each_cost(const struct survey *survey, const struct value *value)
+{
+    const double size_bytes = (double)fw_dtype_size(value->dtype);
+    if (value->kind == VALUE_GATHER) {
+        const double table_bytes =
+            (double)survey->kernel->buffers[value->buffer].count * size_bytes;
+        return BYTE_COST * (table_bytes > survey->limits->cache_bytes ? SECTOR_BYTES : size_bytes);
+    }
+    return value_is_reduction(value) ? 1 : value_cost(value) * MAX(size_bytes / WORD_BYTES, 1);
+}
+
+static double computing_cost(const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    double cost = domain_points(&kernel->domain, kernel->kept.set | kernel->row.set);
+    for (int id = 0; id < kernel->value_count; id++) {
+        const struct value *value = &kernel->values[id];
+        const axis_set loops = domain_context(&kernel->domain, value->axes | value->reduced);
+        cost += domain_points(&kernel->domain, loops) * each_cost(survey, value);
+    }
+    return cost;
+}
+
+/* A stencil's other loads of a buffer find it in the cache. */
+static double moving_cost(const struct kernel *kernel)
+{
+    double all_bytes = 0;
+    for (const struct kernel_buffer *buffer = kernel->buffers;
+         buffer < kernel->buffers + kernel->buffer_count; buffer++) {
+        double size_bytes = 0;
+        struct access access;
+        for (int cursor = 0; kernel_next_access(kernel, &cursor, &access);)
+            size_bytes += access.buffer == buffer ? access.size_bytes : 0;
+        all_bytes += MIN(size_bytes, (double)buffer->count * (double)fw_dtype_size(buffer->dtype));
+    }
+    return all_bytes * BYTE_COST;
+}
+
+static double estimate_cost(const struct schedule *schedule, const struct survey *survey)
+{
+    const double computing = computing_cost(survey);
+    const double moving = moving_cost(survey->kernel);
+    const double idleness = (double)survey->limits->processors / (double)schedule_blocks(schedule);
+    return MAX(computing, moving) * schedule_sweeps(schedule, survey->kernel) * MAX(idleness, 1);
+}
+
+/* Only a product's is ever long (see KERNEL_LONGEST_SERIAL), and that is the only loop it has. */
+static int find_long_pairs(const struct kernel *kernel)
+{
+    int axis = -1;
+    int reductions = 0;
+    for (const struct value *value = kernel->values; value < kernel->values + kernel->value_count;
+         value++) {
+        reductions += value_is_reduction(value);
+        if (kernel_is_paired(kernel, value) &&
+            domain_points(&kernel->domain, value->reduced) > SCHEDULE_PLAIN_PAIRS)
+            axis = axis_set_next(value->reduced, 0);
+    }
+    return reductions == 1 && kernel->pass_count == 1 ? axis : -1;
+}
+
+/* A reducer's progress is at most twice its state. A scan has one in each pass that needs it. */
+static void choose_pauses(struct schedule *schedule, const struct survey *survey)
+{
+    const struct kernel *kernel = survey->kernel;
+    const int paired = find_long_pairs(kernel);
+    int64_t state_bytes = 0;
+    if (!schedule->has_one_tile) {
+        schedule->pauses = PAUSES_IN_ROW;
+        schedule->turns = DIVIDE_UP(teams_tiles_along_row(schedule, kernel), schedule->splits);
+        state_bytes = survey->reducer_bytes * (survey->scans > 0 ? kernel->pass_count : 1);
+    } else if (paired >= 0) {
+        schedule->pauses = PAUSES_IN_PAIRS;
+        schedule->turns = DIVIDE_UP(kernel->domain.axes[paired].extent,
+                                    schedule_paired_depth(schedule, kernel, paired));
+        state_bytes = survey->paired_bytes * schedule->unroll;
+    }
+    schedule->paused_words = (int)(2 * state_bytes * schedule_kept_lanes(schedule) / WORD_BYTES);
+}
+
+/* Several waves of blocks that pause, as long as what they keep stays in the cache. */
+static int64_t paused_together(const struct schedule *schedule, const struct survey *survey)
+{
+    const struct device_limits *limits = survey->limits;
+    const int64_t threads = (int64_t)schedule->teams * schedule->members;
+    const int64_t kept_bytes = MAX(threads * schedule->paused_words * WORD_BYTES, 1);
+    const int64_t wanted = teams_wanted_blocks(survey) * survey->block_threads / threads;
+    const int64_t each = MIN(wanted, 2 * limits->cache_bytes / kept_bytes) / limits->processors;
+    return MAX(each, 2) * limits->processors;
+}
+
+void portioning_choose(struct schedule *schedule, const struct survey *survey)
+{
+    const struct device_limits *limits = survey->limits;
+    schedule->cost = estimate_cost(schedule, survey);
+    if (limits->portion_cost == 0 || schedule->cost <= limits->portion_cost)
+        return;
+
+    const int64_t blocks = schedule_blocks(schedule);
+    const int resident = MAX(limits->processor_threads / (schedule->teams * schedule->members), 1);
+    int64_t together = (int64_t)limits->processors * resident * schedule->cluster_blocks;
+    /* A quarter leaves a margin for work that is slower than it looks. */
+    if (schedule->cost * (double)MIN(together, blocks) / (double)blocks > limits->portion_cost / 4)
+        choose_pauses(schedule, survey);
+    if (schedule->pauses)
+        together = paused_together(schedule, survey);
+    schedule->portion_blocks = MIN(together, blocks);
+}
