@@ -29,6 +29,7 @@ static int fail(const fw_error *error)
 static int serve(const struct settings *settings)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* If it came ignored, nobody could learn how a compiler died. */
     occupy_standard_descriptors();
     descriptor_raise_limit();
 

@@ -29,16 +29,10 @@ static const char *const fixed_options[] = {
 #endif
 };
 
-typedef nvrtcResult set_flow_callback_fn(nvrtcProgram program,
-                                         int (*callback)(void *payload, void *reserved),
-                                         void *payload);
-
 struct cuda_compiler {
 #define ROW(name) __typeof__(name) *name;
     NVRTC_FUNCTION_TABLE(ROW)
 #undef ROW
-    /* NULL in an older NVRTC, whose header lacks it too. */
-    set_flow_callback_fn *set_flow_callback;
     struct arena arena;
     const char **header_names;
     const char **header_texts;
@@ -68,7 +62,6 @@ static fw_status find_functions(struct cuda_compiler *compiler, fw_error *error)
         return error_set(error, FW_UNAVAILABLE, "%s has no %s", soname, #name);
     NVRTC_FUNCTION_TABLE(ROW)
 #undef ROW
-    compiler->set_flow_callback = (set_flow_callback_fn *)dlsym(library, "nvrtcSetFlowCallback");
     return FW_OK;
 }
 
@@ -215,43 +208,30 @@ static nvrtcResult build_report(const struct cuda_compiler *compiler, nvrtcProgr
 typedef nvrtcResult build_fn(const struct cuda_compiler *compiler, nvrtcProgram program,
                              struct buffer *product);
 
-/* NVRTC 13.0 asks 58 times in a compile. The longest phase between two takes a third to a half of
- * it. */
-static int should_stop(void *stop, void *reserved)
-{
-    (void)reserved;
-    return *(const atomic_bool *)stop;
-}
-
-static fw_status compile(const struct cuda_compiler *compiler, const char *source,
-                         const atomic_bool *stop, build_fn *build, struct buffer *product,
-                         fw_error *error)
+static fw_status compile(const struct cuda_compiler *compiler, const char *source, build_fn *build,
+                         struct buffer *product, fw_error *error)
 {
     nvrtcProgram program = NULL;
     nvrtcResult result =
         compiler->nvrtcCreateProgram(&program, source, "kernel.cu", (int)device_header_count,
                                      compiler->header_texts, compiler->header_names);
-    if (result == NVRTC_SUCCESS && stop && compiler->set_flow_callback)
-        result = compiler->set_flow_callback(program, should_stop, (void *)stop);
     if (result == NVRTC_SUCCESS)
         result = build(compiler, program, product);
-    fw_status status = FW_OK;
-    if (result != NVRTC_SUCCESS)
-        status = stop && *stop ? error_set(error, FW_CANCELLED, "the compile was stopped")
-                               : report(compiler, program, result, error);
+    const fw_status status =
+        result == NVRTC_SUCCESS ? FW_OK : report(compiler, program, result, error);
     if (program)
         compiler->nvrtcDestroyProgram(&program);
     return status;
 }
 
 fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
-                       const atomic_bool *stop, struct buffer *binary, fw_error *error)
+                       struct buffer *binary, fw_error *error)
 {
-    return compile(compiler, source, stop, build_binary, binary, error);
+    return compile(compiler, source, build_binary, binary, error);
 }
 
 fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const char *source,
                                   struct buffer *text, fw_error *error)
 {
-    return compile(compiler, source, NULL, build_report, text, error);
+    return compile(compiler, source, build_report, text, error);
 }

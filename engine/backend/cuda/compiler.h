@@ -1,8 +1,6 @@
 /* NVRTC, opened at run time so that the daemon also starts where it is missing. It needs no GPU. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "common/buffer.h"
 #include "common/error.h"
 
@@ -16,10 +14,9 @@ void cuda_compiler_close(struct cuda_compiler *compiler); /* NULL is ignored. */
 const char *cuda_compiler_identity(const struct cuda_compiler *compiler);
 
 /* Appends a CUBIN to `binary`. The source may include the embedded headers. Any number of threads
- * may compile at once. Once `*stop` is true, it fails with FW_CANCELLED at the end of NVRTC's
- * current phase, if this NVRTC can. `stop` may be NULL. */
+ * may compile at once. */
 fw_status cuda_compile(const struct cuda_compiler *compiler, const char *source,
-                       const atomic_bool *stop, struct buffer *binary, fw_error *error);
+                       struct buffer *binary, fw_error *error);
 
 /* Compiles likewise, but appends as text what the assembler says of registers and spills. */
 fw_status cuda_compile_for_report(const struct cuda_compiler *compiler, const char *source,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/backend/cuda/isolation.h"
 #include "engine/cache/workers.h"
 
 /* Present wherever NVIDIA's kernel driver offers this process a GPU. */
@@ -59,7 +60,7 @@ fw_status cuda_check(cudaError_t result, const char *action, fw_error *error)
 static fw_status compile(struct backend *backend, const char *source, const atomic_bool *stop,
                          struct buffer *binary, fw_error *error)
 {
-    return cuda_compile(cuda_enter(backend)->compiler, source, stop, binary, error);
+    return isolated_compile(cuda_enter(backend)->compiler, source, stop, binary, error);
 }
 
 static void unload(struct backend *backend, struct module *module)
@@ -111,7 +112,7 @@ static void close_device(struct backend *backend)
         cudaStreamSynchronize(device->freeing);
         cudaStreamDestroy(device->freeing);
     }
-    cuda_compiler_close(device->compiler);
+    isolated_close(device->compiler);
     free(device);
 }
 
@@ -212,13 +213,13 @@ struct trial {
 
 static void *compile_trial(void *context)
 {
-    static const char source[] = "extern \"C\" __global__ void " PLAN_KERNEL_NAME "() {}";
     struct trial *trial = context;
     struct cuda_device *device = trial->device;
     const int architecture = 10 * device->properties.major + device->properties.minor;
-    trial->status = cuda_compiler_open(architecture, &device->compiler, &trial->error);
+    trial->status = cuda_isolated_open(architecture, &device->compiler, &trial->error);
     if (trial->status == FW_OK)
-        trial->status = cuda_compile(device->compiler, source, NULL, &trial->binary, &trial->error);
+        trial->status = isolated_compile(device->compiler, CUDA_EMPTY_KERNEL, NULL, &trial->binary,
+                                         &trial->error);
     return NULL;
 }
 
@@ -289,7 +290,7 @@ fw_status cuda_backend_open(int ordinal, struct backend **backend, fw_error *err
         close_device(&device->backend);
         return status;
     }
-    device->backend.compiler_identity = cuda_compiler_identity(device->compiler);
+    device->backend.compiler_identity = isolated_identity(device->compiler);
     *backend = &device->backend;
     return FW_OK;
 }

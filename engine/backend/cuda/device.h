@@ -5,13 +5,13 @@
 #include <pthread.h>
 
 #include "engine/backend/backend.h"
-#include "engine/backend/cuda/compiler.h"
+#include "engine/backend/isolated/isolated.h"
 
 struct cuda_device {
     struct backend backend;
     int ordinal;
     struct cudaDeviceProp properties;
-    struct cuda_compiler *compiler;
+    struct isolated_compiler *compiler;
     cudaMemPool_t pool;
 
     /* Neither ever has a kernel or a copy to wait for. */
