@@ -47,8 +47,7 @@ static double estimate_cost(const struct schedule *schedule, const struct survey
 {
     const double computing = computing_cost(survey);
     const double moving = moving_cost(survey->kernel);
-    const double idleness = (double)survey->limits->processors / (double)schedule_blocks(schedule);
-    return MAX(computing, moving) * schedule_sweeps(schedule, survey->kernel) * MAX(idleness, 1);
+    return MAX(computing, moving) * schedule_sweeps(schedule, survey->kernel);
 }
 
 /* Only a product's is ever long (see KERNEL_LONGEST_SERIAL), and that is the only loop it has. */
@@ -99,11 +98,14 @@ static int64_t paused_together(const struct schedule *schedule, const struct sur
 void portioning_choose(struct schedule *schedule, const struct survey *survey)
 {
     const struct device_limits *limits = survey->limits;
+    const int64_t blocks = schedule_blocks(schedule);
+    /* A few blocks leave most of the device idle, and take that much longer. */
+    const double slowness = MAX((double)limits->processors / (double)blocks, 1);
     schedule->cost = estimate_cost(schedule, survey);
-    if (limits->portion_cost == 0 || schedule->cost <= limits->portion_cost)
+    if (limits->portion_cost == 0 || schedule->cost * slowness <= limits->portion_cost)
         return;
 
-    const int64_t blocks = schedule_blocks(schedule);
+    schedule->cost *= slowness;
     const int resident = MAX(limits->processor_threads / (schedule->teams * schedule->members), 1);
     int64_t together = (int64_t)limits->processors * resident * schedule->cluster_blocks;
     /* A quarter leaves a margin for work that is slower than it looks. */

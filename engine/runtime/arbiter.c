@@ -2,6 +2,10 @@
 
 #include "common/macros.h"
 
+/* Turns below this size may also take this much beyond the room, and so need not wait for a whole
+ * one to end. */
+#define OVERDRAFT (TURN_WHOLE / 8)
+
 void arbiter_init(struct arbiter *arbiter, int whole_turns)
 {
     *arbiter =
@@ -22,12 +26,15 @@ static void make_room(struct arbiter *arbiter, struct turn *turn)
     turn->size = 0;
 }
 
-/* Work ends in about the order that it was sent, so the time since the last end was this turn's. */
+/* Work ends in about the order that it was sent, so the time since the last end was this turn's,
+ * unless it has overtaken others. */
 static void take_back(struct arbiter *arbiter, struct turn *turn, uint64_t now_ns)
 {
-    share_charge(turn->claim.share, uncharged_ns(arbiter, now_ns));
+    const uint64_t out_ns = MAX(now_ns, turn->out_since_ns) - turn->out_since_ns;
+    const uint64_t used_ns = MIN(uncharged_ns(arbiter, now_ns), out_ns);
+    share_charge(turn->claim.share, used_ns);
     share_end(turn->claim.share);
-    arbiter->charged_until_ns = MAX(arbiter->charged_until_ns, now_ns);
+    arbiter->charged_until_ns += used_ns;
     make_room(arbiter, turn);
     list_remove(&turn->link);
     turn->is_out = false;
@@ -54,14 +61,17 @@ static bool hand_out(struct arbiter *arbiter, const struct turn *own, uint64_t n
         run_out_of_patience(arbiter, now_ns);
     shares_settle(&arbiter->everyone);
 
-    while (arbiter->room > 0 && arbiter->everyone.waiting_count > 0) {
+    while (arbiter->room + OVERDRAFT > 0 && arbiter->everyone.waiting_count > 0) {
         struct turn *turn =
             CONTAINER_OF(shares_next(&arbiter->everyone, SIZE_MAX), struct turn, claim);
+        if (arbiter->room <= 0 && turn->size >= OVERDRAFT)
+            break;
         shares_remove(&turn->claim);
         share_start(turn->claim.share);
         list_append(&arbiter->turns, &turn->link);
         arbiter->room -= turn->size;
         turn->is_out = true;
+        turn->out_since_ns = now_ns;
         if (turn != own)
             turn->notify(turn);
     }

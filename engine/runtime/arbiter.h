@@ -34,6 +34,7 @@ struct turn {
     struct share_claim claim;
     struct list link;
     bool is_out;
+    uint64_t out_since_ns;
 };
 
 /* Turns are out until they add up to `whole_turns`. */

@@ -191,23 +191,22 @@ struct task *lane_share(struct lane *lane, size_t size_bytes, struct region **re
     return task;
 }
 
-/* Light runs go where they can join a batch. So do small clones and patches, since others wait for
- * their tensors. None of these needs a turn, and for all else this is NULL. */
-static struct queue *express_queue(const struct task *task)
+/* Others wait for their tensors. */
+static bool is_small_rewrite(const struct work *work)
 {
-    const struct work *work = &task->work;
-    if (work->is_light)
-        return &task->lane->queues[plan_cache_kernels_hash(work->plan) % LANE_EXPRESS_QUEUES];
-    if (work->copied_bytes < OVERLAPPED_BYTES && (work->is_patch || work->original))
-        return &task->lane->queues[task->completion.client % LANE_EXPRESS_QUEUES];
-    return NULL;
+    return work->copied_bytes < OVERLAPPED_BYTES && (work->is_patch || work->original);
 }
 
-/* A client's short kernels follow one another on the stream that it is using, and the rest goes
- * where there is least. */
-static struct queue *bulk_queue(const struct task *task)
+/* Light runs go where they can join a batch. A client's other kernels follow one another on the
+ * stream that it is using, and the rest goes where there is least. */
+static struct queue *choose_queue(const struct task *task)
 {
     struct queue *queues = task->lane->queues;
+    if (task->work.is_light)
+        return &queues[plan_cache_kernels_hash(task->work.plan) % LANE_EXPRESS_QUEUES];
+    if (is_small_rewrite(&task->work))
+        return &queues[task->completion.client % LANE_EXPRESS_QUEUES];
+
     const bool follows = task->work.copied_bytes < OVERLAPPED_BYTES;
     struct queue *emptiest = &queues[LANE_EXPRESS_QUEUES];
     for (struct queue *queue = emptiest; queue < queues + LANE_QUEUES; queue++) {
@@ -232,7 +231,7 @@ static void take_turn(struct task *task)
     if (task->cancelled)
         fail_as_cancelled(task);
     else
-        queue_add(bulk_queue(task), task);
+        queue_add(choose_queue(task), task);
 }
 
 static void end_turn(struct task *task)
@@ -269,13 +268,12 @@ static void await_turn(struct task *task)
 static void proceed(struct task *task)
 {
     task->holds_claim = task->error.status == FW_OK;
-    struct queue *express;
     if (!task->holds_claim)
         finish(task);
     else if (task->cancelled)
         fail_as_cancelled(task);
-    else if ((express = express_queue(task)))
-        queue_add(express, task);
+    else if (task->work.is_trifling || is_small_rewrite(&task->work))
+        queue_add(choose_queue(task), task);
     else
         await_turn(task);
 }

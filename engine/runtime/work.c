@@ -10,6 +10,9 @@
 #define MAX_MAPPED_BUFFER_BYTES (64 * KIB)
 #define MAX_MAPPED_READ_BYTES (2 * MAX_MAPPED_BUFFER_BYTES)
 
+/* About a microsecond. */
+#define TRIFLING_SHIFTS (1.0 / 2000)
+
 /* Leaves room for padding and for a fault. */
 #define MAX_MAPPED_RUN_BYTES (ROOM_MAPPED_BYTES / 2)
 
@@ -185,8 +188,11 @@ fw_status work_describe_run(struct work *work, const struct backend *backend,
         bind_output(work, backend, &plan->outputs[i], &outputs[i]);
     if (plan->check_count > 0)
         bind_fault(work);
-    for (size_t i = 0; i < plan->step_count; i++)
-        work->step_shifts += work_step_shifts(&plan->steps[i], backend);
+    double cost = 0;
+    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        cost += step->cost;
+        work->step_shifts += work_step_shifts(step, backend);
+    }
     work->is_long |= work->step_shifts > 1;
     if (work->is_long)
         leave_room(work);
@@ -198,6 +204,7 @@ fw_status work_describe_run(struct work *work, const struct backend *backend,
         claim(work, own_workspace_bytes(work));
     work->is_light = plan->batch_runs > 0 && fits_room && work->copied_bytes == 0 &&
                      2 * plan->cost <= backend->batch_cost;
+    work->is_trifling = work->is_light && cost <= TRIFLING_SHIFTS * backend->shift_cost;
     return FW_OK;
 }
 

@@ -53,8 +53,9 @@ struct work {
     uint32_t *counters;
     bool owns_workspace;
     bool needs_mirror;
-    bool is_light; /* A short run with no copies of its own, which may share a batch. */
-    bool is_long;  /* It takes several shifts (shift.h), so it keeps nothing in a queue's room. */
+    bool is_light;    /* A short run with no copies of its own, which may share a batch. */
+    bool is_trifling; /* So light that sharing out its time would take longer. */
+    bool is_long; /* It takes several shifts (shift.h), so it keeps nothing in a queue's room. */
     bool is_patch;
     double step_shifts;
 

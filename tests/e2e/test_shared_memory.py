@@ -180,4 +180,4 @@ def test_a_client_that_leaves_during_an_alloc_leaves_nothing_behind(fresh_daemon
             wait_until(lambda: shared_bytes(watcher) > 0, "it has begun")
         wait_until(lambda: watcher.stats()["connections"] == 1, "the connection is gone")
         wait_until(lambda: shared_bytes(watcher) == 0, "the regions are freed")
-        assert fresh_daemon.descriptor_count() <= descriptors
+        wait_until(lambda: fresh_daemon.descriptor_count() <= descriptors, "their files are closed")

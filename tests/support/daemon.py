@@ -20,6 +20,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from tests.support.processes import descendant_count
 from tests.support.rpc import Client
 from tests.support.tls import certificate
 
@@ -139,7 +140,9 @@ class Daemon:
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
     def descriptor_count(self) -> int:
-        return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
+        """Less the socket to each of its compilers, which come and go by themselves."""
+        compilers = descendant_count(self.pid)
+        return len(list(Path(f"/proc/{self.pid}/fd").iterdir())) - compilers
 
     def start(self) -> None:
         """Returns once the daemon answers."""

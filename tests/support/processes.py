@@ -19,6 +19,10 @@ def _family(ancestor: int) -> list[list[str]]:
     return [everyone[member] for member in members]
 
 
+def descendant_count(pid: int) -> int:
+    return len(_family(pid)) - 1
+
+
 def family_ticks(pid: int) -> int:
     """Of processor time, also of the descendants that have ended."""
     return sum(int(ticks) for fields in _family(pid) for ticks in fields[TICKS])

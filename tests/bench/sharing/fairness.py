@@ -1,38 +1,69 @@
 """What one client gets of the device and the compiler while others take all that they can."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from tests.bench.serving.job import Settings
 from tests.bench.serving.scenarios import SMALL, Scenarios
-from tests.bench.sharing.work import Menu, Work, greedy, wait_until_free
+from tests.bench.sharing.work import Menu, Work, greedy, new_chain, reduction, wait_until_free
 from tests.support.accounts import Entrance
 from tests.support.daemon import Daemon
-from tests.support.rpc import Fields
+from tests.support.rpc import Client, Fields
 
 SMALL_RATE = 500
 CROWD = 8
+OTHER_CALLS = 50
+MIDDLING_S = 100e-6
+
+
+def slowest_ms(call: Callable[[], object], count: int) -> float:
+    def time_ms() -> float:
+        time.sleep(1 / SMALL_RATE)
+        start_s = time.monotonic()
+        call()
+        return (time.monotonic() - start_s) * 1000
+
+    return max(time_ms() for _ in range(count))
+
+
+def other_calls(client: Client, middling: str) -> Fields:
+    """Those that take a turn on the device, or load a kernel."""
+    small = np.ones(1024, np.float32)
+    client.eval(middling)
+    return {
+        "put_ms": slowest_ms(lambda: client.put("x", small), OTHER_CALLS),
+        "get_ms": slowest_ms(lambda: client.get("x"), OTHER_CALLS),
+        "middling_ms": slowest_ms(lambda: client.eval(middling), OTHER_CALLS),
+        "new_ms": slowest_ms(lambda: client.eval(new_chain(8)), 1),
+    }
 
 
 def latencies(daemon: Daemon, backend: str, other: Entrance, menu: Menu) -> Iterator[Fields]:
     """Requests are due at a fixed rate, so a stall counts against all that it holds up."""
     scenarios = Scenarios(daemon, Settings(backend, menu.long_s / 2, scale=1))
+    middling = reduction(math.ceil(menu.long_reduction.size * MIDDLING_S / menu.long_s))
 
-    def small_requests() -> Fields:
-        return scenarios.load(*SMALL, rate=SMALL_RATE, depth=1024, warmup=0)
+    def modest_requests() -> Fields:
+        with daemon.connect() as client:
+            others = other_calls(client, middling)
+        return scenarios.load(*SMALL, rate=SMALL_RATE, depth=1024, warmup=0) | others
 
-    yield {"beside": "Nothing", **small_requests()}
+    yield {"beside": "Nothing", **modest_requests()}
     neighbours = {
-        "One huge pairwise kernel": menu.long_pairwise,
-        "A huge reduction": menu.long_reduction,
-        "A deep pipeline": menu.pipeline,
-        "New compiles": menu.short_compiles,
+        "One huge pairwise kernel": (menu.long_pairwise, 1),
+        "A huge reduction": (menu.long_reduction, 1),
+        f"{CROWD} huge reductions": (menu.long_reduction, CROWD),
+        "A deep pipeline": (menu.pipeline, 1),
+        "New compiles": (menu.short_compiles, 1),
     }
     with other.connect() as watcher:
-        for name, work in neighbours.items():
-            with greedy(other, work):
-                yield {"beside": name, **small_requests()}
+        for name, (work, connections) in neighbours.items():
+            with greedy(other, work, connections):
+                yield {"beside": name, **modest_requests()}
             wait_until_free(watcher)
 
 

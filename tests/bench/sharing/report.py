@@ -16,6 +16,12 @@ GAUGES = {
     "shared_bytes_used": ("Shared memory, MiB", MIB),
     "descriptors": ("Descriptors", 1),
 }
+OTHER_CALLS = {
+    "put_ms": "put",
+    "get_ms": "get",
+    "middling_ms": "0.1 ms of work",
+    "new_ms": "a new expression",
+}
 
 
 @dataclass
@@ -27,7 +33,7 @@ class Report:
     faults: list[str] = field(default_factory=list)
 
     def as_markdown(self) -> str:
-        parts = [self._latencies(), self._shares()] if self.latencies else []
+        parts = [self._latencies(), self._other_calls(), self._shares()] if self.latencies else []
         parts += [self._stops()] if self.stops else []
         parts += _soak_parts(self.soak) if self.soak and self.soak.after else []
         faults = (f"- {fault}" for fault in self.faults)
@@ -43,6 +49,13 @@ class Report:
             for load in self.latencies
         )
         return table(["4 KiB beside", "requests", "unsent", "p50, ms", "p99, ms", "most, ms"], rows)
+
+    def _other_calls(self) -> str:
+        rows = (
+            [load["beside"], *(cell(load[key], ",.2f") for key in OTHER_CALLS)]
+            for load in self.latencies
+        )
+        return table(["Slowest in ms, beside", *OTHER_CALLS.values()], rows)
 
     def _shares(self) -> str:
         rows = (

@@ -28,7 +28,7 @@ def test_a_small_run_measures_everything(tmp_path):
     command = [sys.executable, "-m", "tests.bench.sharing", *options, f"--output={tmp_path}"]
     subprocess.run(command, cwd=ROOT, check=True)
     report = json.loads((tmp_path / "sharing.json").read_text())
-    assert [load["errors"] for load in report["latencies"]] == [0] * 5
+    assert [load["errors"] for load in report["latencies"]] == [0] * 6
     assert len(report["shares"]) == 3
     assert [stop["by"] for stop in report["stops"]] == ["cancel", "deadline", "close"] * 3
     assert report["soak"]["rounds"].keys() == KINDS.keys()
