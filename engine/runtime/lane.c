@@ -254,7 +254,8 @@ static void await_turn(struct task *task)
         end_turn(task);
         task->turn = (struct turn){
             .account = &task->completion.tenant->device_time[task->shift.resource],
-            .client = task->completion.client,
+            /* Two lines for each, so that its short tasks do not wait for its long ones to end. */
+            .client = 2 * task->completion.client + task->work.is_long,
             .size = MAX((int)(size * TURN_WHOLE), 1),
             .notify = on_turn,
         };

@@ -114,7 +114,6 @@ def test_an_update_is_applied_exactly_when_its_cancel_came_too_late(client):
     assert_same_bits(client.get("count"), np.full(1000, committed))
 
 
-@pytest.mark.backends("cpu")
 def test_cancel_and_deadlines_stop_work_that_would_take_hours(client):
     with refused("deadline_exceeded"):
         client.eval(ENDLESS, deadline_ms=50)
@@ -127,7 +126,6 @@ def test_cancel_and_deadlines_stop_work_that_would_take_hours(client):
     assert_serves(client)
 
 
-@pytest.mark.backends("cpu")
 def test_requests_in_flight_are_limited_and_have_distinct_ids(client):
     first = client.send("eval", expr=ENDLESS, into=[resident("x")])
     waiting = [client.send("get", name="x") for _ in range(1023)]

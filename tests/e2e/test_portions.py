@@ -113,6 +113,7 @@ def test_endless_work_lets_others_pass_and_stops_when_cancelled(fresh_daemon, na
         requests = [greedy.send("eval", expr=ENDLESS[name]) for _ in range(6)]
         wait_until(lambda: modest.stats()["kernels_launched"] > 0, "the work has begun")
         assert modest.eval("sum(x)", {"x": resident("x")})[0] == x.sum()
+        assert greedy.eval("sum(x[:20_000])", {"x": x[:20_000]})[0] == x[:20_000].sum()
 
         for request in requests:
             greedy.notify("cancel", id=request)

@@ -266,7 +266,6 @@ def test_a_writer_that_leaves_while_it_waits_changes_nothing(tight_daemon):
         assert not client.get("/large").any()
 
 
-@pytest.mark.backends("cpu")  # A GPU cannot stop an endless kernel.
 def test_a_long_reader_does_not_hold_up_a_write(fresh_daemon):
     with fresh_daemon.connect() as client:
         client.put("t", TABLE)

@@ -70,7 +70,6 @@ def test_a_peer_that_gives_no_token_is_turned_away(served, stranger):
         assert_serves(known)
 
 
-@pytest.mark.backends("cpu")
 def test_closing_cancels_what_has_not_committed(served):
     with served.connect() as watcher, Client(served.tcp_endpoint) as client:
         for connection in (watcher, client):
