@@ -17,9 +17,6 @@
 
 #define MAX_SPARE_TASKS 256
 
-/* From here on, copies take long enough to be worth overlapping with the client's other work. */
-#define OVERLAPPED_BYTES (256 * KIB)
-
 static void task_free(struct task *task)
 {
     work_free(&task->work);
@@ -39,10 +36,7 @@ fw_status lane_open(struct engine *engine, void (*wake)(void *context), void *co
     list_init(&opened->inbox);
     pthread_mutex_init(&opened->inbox_lock, NULL);
 
-    fw_status status = FW_OK;
-    for (size_t i = 0; i < LANE_QUEUES && status == FW_OK; i++)
-        status =
-            queue_open(&opened->queues[i], engine, opened->waker, i < LANE_EXPRESS_QUEUES, error);
+    const fw_status status = queues_open(&opened->queues, engine, opened->waker, error);
     if (status == FW_OK)
         *lane = opened;
     else
@@ -52,8 +46,7 @@ fw_status lane_open(struct engine *engine, void (*wake)(void *context), void *co
 
 void lane_close(struct lane *lane)
 {
-    for (size_t i = 0; i < LANE_QUEUES; i++)
-        queue_close(&lane->queues[i]);
+    queues_close(&lane->queues);
     while (!list_is_empty(&lane->spare_tasks))
         task_free(LIST_SHIFT_ITEM(&lane->spare_tasks, struct task, link));
     buffer_free(&lane->signature);
@@ -191,33 +184,6 @@ struct task *lane_share(struct lane *lane, size_t size_bytes, struct region **re
     return task;
 }
 
-/* Others wait for their tensors. */
-static bool is_small_rewrite(const struct work *work)
-{
-    return work->copied_bytes < OVERLAPPED_BYTES && (work->is_patch || work->original);
-}
-
-/* Light runs go where they can join a batch. A client's other kernels follow one another on the
- * stream that it is using, and the rest goes where there is least. */
-static struct queue *choose_queue(const struct task *task)
-{
-    struct queue *queues = task->lane->queues;
-    if (task->work.is_light)
-        return &queues[plan_cache_kernels_hash(task->work.plan) % LANE_EXPRESS_QUEUES];
-    if (is_small_rewrite(&task->work))
-        return &queues[task->completion.client % LANE_EXPRESS_QUEUES];
-
-    const bool follows = task->work.copied_bytes < OVERLAPPED_BYTES;
-    struct queue *emptiest = &queues[LANE_EXPRESS_QUEUES];
-    for (struct queue *queue = emptiest; queue < queues + LANE_QUEUES; queue++) {
-        if (follows && queue->task_count > 0 && queue->latest_client == task->completion.client)
-            return queue;
-        if (queue->task_count < emptiest->task_count)
-            emptiest = queue;
-    }
-    return emptiest;
-}
-
 static void fail_as_cancelled(struct task *task)
 {
     error_format(&task->error, FW_CANCELLED,
@@ -225,13 +191,18 @@ static void fail_as_cancelled(struct task *task)
     finish(task);
 }
 
+static void enqueue(struct task *task)
+{
+    if (task->cancelled)
+        fail_as_cancelled(task);
+    else if (queues_add(&task->lane->queues, task, &task->error) != FW_OK)
+        finish(task);
+}
+
 static void take_turn(struct task *task)
 {
     task->lane->awaited_turns--;
-    if (task->cancelled)
-        fail_as_cancelled(task);
-    else
-        queue_add(choose_queue(task), task);
+    enqueue(task);
 }
 
 static void end_turn(struct task *task)
@@ -271,10 +242,8 @@ static void proceed(struct task *task)
     task->holds_claim = task->error.status == FW_OK;
     if (!task->holds_claim)
         finish(task);
-    else if (task->cancelled)
-        fail_as_cancelled(task);
-    else if (task->work.is_trifling || is_small_rewrite(&task->work))
-        queue_add(choose_queue(task), task);
+    else if (task->cancelled || queues_take_at_once(&task->work))
+        enqueue(task);
     else
         await_turn(task);
 }
@@ -440,9 +409,9 @@ static enum lane_state state_after_poll(const struct lane *lane)
 {
     bool has_more = !list_is_empty(&lane->finished);
     bool is_running = false;
-    for (size_t i = 0; i < LANE_QUEUES; i++) {
-        has_more |= queue_has_yielded(&lane->queues[i]);
-        is_running |= lane->queues[i].task_count > 0;
+    EACH_QUEUE(queue, &lane->queues) {
+        has_more |= queue_has_yielded(queue);
+        is_running |= queue->task_count > 0;
     }
     if (lane->engine->backend->streams_wake)
         return has_more ? LANE_BUSY : lane->awaited_turns > 0 ? LANE_PATIENT : LANE_IDLE;
@@ -467,8 +436,8 @@ void lane_collect(struct lane *lane)
 {
     bool progressed = false;
     read_inbox(lane);
-    for (size_t i = 0; i < LANE_QUEUES; i++)
-        progressed |= queue_collect(&lane->queues[i], &lane->finished);
+    EACH_QUEUE(queue, &lane->queues)
+        progressed |= queue_collect(queue, &lane->finished);
     lane->earlier_ns = lane->now_ns;
     lane->now_ns = clock_now_ns();
     if (progressed)
@@ -480,12 +449,13 @@ void lane_collect(struct lane *lane)
 enum lane_state lane_poll(struct lane *lane)
 {
     lane_collect(lane);
-    for (size_t i = 0; i < LANE_QUEUES; i++) {
-        if (queue_send(&lane->queues[i]))
+    EACH_QUEUE(queue, &lane->queues) {
+        if (queue_send(queue))
             lane->progress_ns = lane->now_ns;
     }
     /* Not in the poll that ends a run, since its reply has yet to be sent. */
-    for (size_t i = 0; i < LANE_EXPRESS_QUEUES && lane->progress_ns < lane->now_ns; i++)
-        queue_stand_by(&lane->queues[i]);
+    for (size_t i = 0; i < EXPRESS_QUEUES && lane->progress_ns < lane->now_ns; i++)
+        queue_stand_by(&lane->queues.express[i]);
+    queues_shed(&lane->queues);
     return state_after_poll(lane);
 }

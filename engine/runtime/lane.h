@@ -1,19 +1,15 @@
 #pragma once
 
 #include "engine/cache/recent.h"
-#include "engine/runtime/queue.h"
-
-/* Light runs have queues of their own, so that they never wait behind a long kernel or a copy. */
-#define LANE_EXPRESS_QUEUES 2
-#define LANE_QUEUES (LANE_EXPRESS_QUEUES + 4)
+#include "engine/runtime/queues.h"
 
 struct lane {
     struct engine *engine;
     struct waker waker;
-    struct queue queues[LANE_QUEUES]; /* The express ones first. */
-    uint64_t progress_ns;             /* When a queue last got anywhere. */
-    uint64_t now_ns;                  /* When the last poll had collected what had ended. */
-    uint64_t earlier_ns;              /* The same for the poll before. */
+    struct queues queues;
+    uint64_t progress_ns; /* When a queue last got anywhere. */
+    uint64_t now_ns;      /* When the last poll had collected what had ended. */
+    uint64_t earlier_ns;  /* The same for the poll before. */
     uint64_t nudged_ns;
     size_t awaited_turns;
     struct buffer signature;

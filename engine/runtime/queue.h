@@ -20,6 +20,8 @@ struct checkpoint {
 };
 
 struct queue {
+    struct list link;
+    bool is_private; /* To one client at a time. */
     struct engine *engine;
     struct stream *stream;
     char *device_memory; /* The counters, the workspace and the mirror. */

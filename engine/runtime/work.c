@@ -191,6 +191,7 @@ fw_status work_describe_run(struct work *work, const struct backend *backend,
     double cost = 0;
     for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         cost += step->cost;
+        work->has_unbroken_step |= step->cost > backend->shift_cost && step->portions.blocks == 0;
         work->step_shifts += work_step_shifts(step, backend);
     }
     work->is_long |= work->step_shifts > 1;

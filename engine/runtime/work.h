@@ -56,6 +56,7 @@ struct work {
     bool is_light;    /* A short run with no copies of its own, which may share a batch. */
     bool is_trifling; /* So light that sharing out its time would take longer. */
     bool is_long; /* It takes several shifts (shift.h), so it keeps nothing in a queue's room. */
+    bool has_unbroken_step; /* One that takes longer than a shift, and has no portions. */
     bool is_patch;
     double step_shifts;
 

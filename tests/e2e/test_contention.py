@@ -1,14 +1,15 @@
-"""Many connections on several loops update one shared name in every way, and cancel at random."""
+"""Many connections at once: they update one shared name in every way, or fill the device."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import msgpack
 import numpy as np
 
-from tests.support.daemon import Daemon
-from tests.support.expect import assert_same_bits, on_every_backend
-from tests.support.rpc import NOTIFICATION, RpcError, inline, pack_request, resident
+from tests.support.daemon import Daemon, wait_until
+from tests.support.expect import assert_same_bits, on_every_backend, refused
+from tests.support.rpc import MIB, NOTIFICATION, RpcError, inline, pack_request, resident
 
 CLIENTS = 12
 ROUNDS = 15
@@ -75,3 +76,18 @@ def test_exactly_the_updates_that_succeed_are_applied(backend):
         assert_same_bits(client.get("/table"), added)
     assert added.all()
     assert added[1].sum() < CLIENTS * ROUNDS * DEPTH, "no cancel came in time"
+
+
+def test_endless_work_on_many_connections_of_one_loop_starves_nobody(backend):
+    x = np.arange(4 * MIB, dtype=np.int64)
+    with Daemon(backend, "--loops=1") as daemon, ExitStack() as stack:
+        modest, *crowd = (stack.enter_context(daemon.connect()) for _ in range(9))
+        requests = [greedy.send("eval", expr="sum(sin(arange(2 ** 46)))") for greedy in crowd]
+        wait_until(lambda: modest.stats()["kernels_launched"] >= len(crowd), "all have begun")
+        modest.put("x", x)
+        assert modest.eval("sum(x)", {"x": resident("x")})[0] == x.sum()
+        assert modest.eval("sum(x[:100_000])", {"x": resident("x")})[0] == x[:100_000].sum()
+        for greedy, request in zip(crowd, requests, strict=True):
+            greedy.notify("cancel", id=request)
+            with refused("cancelled"):
+                greedy.receive(request)
