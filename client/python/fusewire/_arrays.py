@@ -1,6 +1,12 @@
 """Between the caller's arrays and the wire's tensors, which are little-endian and in C order."""
 
+import ctypes
 import functools
+import mmap
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +15,9 @@ from numpy.typing import NDArray
 from ._errors import InvalidArgument, Unimplemented
 
 Array = NDArray[Any]
+
+_MADV_POPULATE_WRITE = 23
+_POPULATED_BYTES = 8 << 20  # From here on, a thread is worth its start.
 
 
 @functools.cache
@@ -21,6 +30,22 @@ def dtype_named(name: str) -> np.dtype[Any]:
         raise Unimplemented("bfloat16 needs ml_dtypes: pip install 'fusewire[bfloat16]'") from None
     bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
     return bfloat16
+
+
+def _populate(array: Array) -> None:
+    """Changes no byte. It goes by ctypes, which lets go of the GIL."""
+    first = array.ctypes.data - array.ctypes.data % mmap.PAGESIZE
+    size = ctypes.c_size_t(array.nbytes)
+    ctypes.CDLL(None).madvise(ctypes.c_void_p(first), size, _MADV_POPULATE_WRITE)
+
+
+def about_to_fill(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    """Clearing new pages takes half as long as receiving them, so another thread goes ahead."""
+    array = np.empty(shape, dtype)
+    if array.nbytes >= _POPULATED_BYTES and sys.platform == "linux":
+        with suppress(RuntimeError):  # No thread can be started.
+            threading.Thread(target=_populate, args=[array], daemon=True).start()
+    return array
 
 
 def view_as_array(value: Any) -> Array:

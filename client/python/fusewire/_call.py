@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, bytes_of, dtype_named
+from ._arrays import Array, about_to_fill, bytes_of, dtype_named
 from ._errors import Error
 from ._handles import Add, Resident, Rows
 
@@ -64,7 +64,7 @@ class Call:
                 if not self.is_cancelled:
                     bytes_of(target)[:] = data
             elif "region" not in tensor:
-                target = np.empty(shape, dtype) if target is None else target
+                target = about_to_fill(shape, dtype) if target is None else target
                 unfilled[index] = bytes_of(target)
             outputs.append(target)
         self.result = outputs[0] if len(outputs) == 1 else tuple(outputs)
