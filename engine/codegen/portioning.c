@@ -1,9 +1,14 @@
 /* Estimates how long a kernel takes, and lets a long one run as many short launches. Between them
  * it can be stopped, and others get the device. */
+#include <math.h>
+
 #include "engine/codegen/survey.h"
 
 /* An H100 runs ten instructions in the time that it moves a byte. */
 #define BYTE_COST 10
+
+/* Of whole blocks in a portion. It leaves a margin for work that is slower than it looks. */
+#define FEWEST_WAVES 4
 
 static double each_cost(const struct survey *survey, const struct value *value)
 {
@@ -65,12 +70,23 @@ static int find_long_pairs(const struct kernel *kernel)
     return reductions == 1 && kernel->pass_count == 1 ? axis : -1;
 }
 
+/* Several waves of them, as long as what they keep fits in half the cache. */
+static int64_t paused_together(const struct schedule *schedule, const struct survey *survey)
+{
+    const struct device_limits *limits = survey->limits;
+    const int64_t threads = (int64_t)schedule->teams * schedule->members;
+    const int64_t kept_bytes = MAX(threads * schedule->paused_words * WORD_BYTES, 1);
+    const int64_t wanted = teams_wanted_blocks(survey) * survey->block_threads / threads;
+    const int64_t each = MIN(wanted, limits->cache_bytes / 2 / kept_bytes) / limits->processors;
+    return MIN(MAX(each, 2) * limits->processors, schedule_blocks(schedule));
+}
+
 /* A reducer's progress is at most twice its state. A scan has one in each pass that needs it. */
-static void choose_pauses(struct schedule *schedule, const struct survey *survey)
+static void let_blocks_pause(struct schedule *schedule, const struct survey *survey)
 {
     const struct kernel *kernel = survey->kernel;
     const int paired = find_long_pairs(kernel);
-    int64_t state_bytes = 0;
+    int64_t state_bytes;
     if (!schedule->has_one_tile) {
         schedule->pauses = PAUSES_IN_ROW;
         schedule->turns = DIVIDE_UP(teams_tiles_along_row(schedule, kernel), schedule->splits);
@@ -80,19 +96,25 @@ static void choose_pauses(struct schedule *schedule, const struct survey *survey
         schedule->turns = DIVIDE_UP(kernel->domain.axes[paired].extent,
                                     schedule_paired_depth(schedule, kernel, paired));
         state_bytes = survey->paired_bytes * schedule->unroll;
+    } else {
+        return;
     }
     schedule->paused_words = (int)(2 * state_bytes * schedule_kept_lanes(schedule) / WORD_BYTES);
+    schedule->portion_blocks = paused_together(schedule, survey);
 }
 
-/* Several waves of blocks that pause, as long as what they keep stays in the cache. */
-static int64_t paused_together(const struct schedule *schedule, const struct survey *survey)
+/* Blocks that share a row can be more instead, if their totals take less memory than pausing. */
+static void shorten_blocks(struct schedule *schedule, const struct survey *survey, double factor)
 {
-    const struct device_limits *limits = survey->limits;
-    const int64_t threads = (int64_t)schedule->teams * schedule->members;
-    const int64_t kept_bytes = MAX(threads * schedule->paused_words * WORD_BYTES, 1);
-    const int64_t wanted = teams_wanted_blocks(survey) * survey->block_threads / threads;
-    const int64_t each = MIN(wanted, 2 * limits->cache_bytes / kept_bytes) / limits->processors;
-    return MAX(each, 2) * limits->processors;
+    struct schedule pausing = *schedule;
+    let_blocks_pause(&pausing, survey);
+    if (schedule->partials_bytes == 0 || 2 * factor > (double)pausing.turns ||
+        factor * (double)schedule->partials_bytes > (double)schedule_scratch_bytes(&pausing)) {
+        *schedule = pausing;
+        return;
+    }
+    schedule->splits *= (int64_t)factor;
+    schedule->partials_bytes *= (size_t)factor;
 }
 
 void portioning_choose(struct schedule *schedule, const struct survey *survey)
@@ -107,11 +129,10 @@ void portioning_choose(struct schedule *schedule, const struct survey *survey)
 
     schedule->cost *= slowness;
     const int resident = MAX(limits->processor_threads / (schedule->teams * schedule->members), 1);
-    int64_t together = (int64_t)limits->processors * resident * schedule->cluster_blocks;
-    /* A quarter leaves a margin for work that is slower than it looks. */
-    if (schedule->cost * (double)MIN(together, blocks) / (double)blocks > limits->portion_cost / 4)
-        choose_pauses(schedule, survey);
-    if (schedule->pauses)
-        together = paused_together(schedule, survey);
-    schedule->portion_blocks = MIN(together, blocks);
+    schedule->portion_blocks =
+        MIN((int64_t)limits->processors * resident * schedule->cluster_blocks, blocks);
+    const double wave_cost = schedule->cost * (double)schedule->portion_blocks / (double)blocks;
+    const double excess = ceil(wave_cost * FEWEST_WAVES / limits->portion_cost);
+    if (excess > 1)
+        shorten_blocks(schedule, survey, excess);
 }

@@ -15,7 +15,8 @@
 #define PLAN_BUFFER_ALIGNMENT 16
 
 /* Blocks that share a reduction count their arrivals in an array of this many uint32_t. It starts
- * as zeros and kernels leave it so; steps that never overlap can share one. */
+ * as zeros and kernels leave it so; steps that never overlap can share one. A step with portions
+ * may need more. */
 #define PLAN_COUNTERS 8192
 
 /* Of host memory, for building one plan. A short program can ask for any number of kernels. */

@@ -94,6 +94,15 @@ def test_a_bad_index_in_an_early_portion_fails_the_request(hasty, backend):
         assert client.eval("sum(x[i])", inputs)[0] == len(indexes)
 
 
+def test_a_long_sum_is_split_further_and_takes_each_element_once(client, backend):
+    count = 7 * (1 << 28 if backend == "cuda" else 1 << 14)
+    expr = f"sum(arange({count}) % 7)"
+    (kernel,) = client.call("prepare", expr=expr)["kernels"]
+    assert CUT in kernel["schedule"]
+    assert PAUSING not in kernel["schedule"]
+    assert client.eval(expr) == [3 * count]
+
+
 ENDLESS = {
     "reduction": "sum(uniform((2**46,), seed=1, dtype=float32))",
     "rows_read_again": "u = uniform((200, 2**38), seed=1); max(u - mean(u, 1, keepdims=True), 1)",

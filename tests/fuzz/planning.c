@@ -28,6 +28,7 @@ static void check_step(const struct plan *plan, const struct step *step,
     REQUIRE(step->blocks % step->cluster_blocks == 0);
     REQUIRE(step->shared_bytes <= (uint32_t)limits->shared_bytes);
     REQUIRE(step->counter_count <= plan->counter_count);
+    REQUIRE(step->counter_count <= PLAN_COUNTERS || step->portions.blocks > 0);
     REQUIRE(step->batch_runs >= plan->batch_runs && step->batch_runs <= BATCH_MAX_RUNS);
     REQUIRE(step_parameter_bytes(step, MAX(step->batch_runs, 1)) <= PLAN_MAX_ARGUMENT_BYTES);
     REQUIRE(step->ledger_bytes == 0 ||
@@ -39,7 +40,6 @@ static void check_step(const struct plan *plan, const struct step *step,
 static void check_plan(const struct plan *plan, const struct device_limits *limits)
 {
     fw_error error;
-    REQUIRE(plan->counter_count <= PLAN_COUNTERS);
     REQUIRE(plan->workspace_bytes <= plan->peak_bytes);
     for (size_t i = 0; i < plan->output_count; i++)
         REQUIRE(shape_check(&plan->outputs[i].shape, &error) == FW_OK);
