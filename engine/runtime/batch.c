@@ -109,7 +109,7 @@ fw_status batch_launch(const struct batch *batch, size_t index, const struct por
         add_run(&launch, work, &work->plan->steps[index]);
     }
     if (portion->blocks > 0) {
-        portion_bind(portion, launch.steps[0], &parameter);
+        portion_bind(portion, &batch->tasks[0]->work.plan->steps[index], &parameter);
         launch.blocks = portion->blocks;
     }
     if (portion_is_first(portion))

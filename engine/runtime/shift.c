@@ -48,10 +48,11 @@ bool shift_is_full(const struct shift *shift, const struct work *work)
 {
     if (!work->is_long)
         return false;
-    const double most = shift_is_at_step(shift, work)     ? 1 - SMALLEST_REST
-                        : shift->resource == RESOURCE_BUS ? 1
-                                                          : 2;
-    return shift->spent >= most || resource_at(shift, work) != shift->resource;
+    if (resource_at(shift, work) != shift->resource)
+        return true;
+    if (shift_is_at_step(shift, work))
+        return shift->spent >= 1 - SMALLEST_REST;
+    return shift->resource == RESOURCE_BUS && shift->spent >= 1;
 }
 
 void shift_take_bytes(struct shift *shift, const struct work *work, size_t size_bytes)

@@ -10,6 +10,7 @@ import subprocess
 import urllib.request
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import pytest
 
 from tests.support.daemon import BUILD, PATIENCE_S, DaemonError, add_account
@@ -172,6 +173,19 @@ def sweep_cases():
 def warm_up(daemon, scenario):
     with nothing_left_behind(daemon), daemon.connect() as client:
         assert_all_succeed(client, scenario(client, 0))
+
+
+@pytest.mark.parametrize("fault", ["allocation", "call"])
+def test_a_fault_while_long_work_gets_its_thread_spoils_only_that_request(fault):
+    count = 1 << 25
+    call = evaluation(f"sum(arange({count}))", {}, np.int64(count * (count - 1) // 2))
+    with FaultyDaemon("cpu", "--loops=1") as daemon:
+        with daemon.connect() as client:
+            client.call("prepare", **call.arguments)
+        sweep = Sweep(daemon, fault)
+        for turn in sweep:
+            take_turn(daemon, sweep, lambda *_: [call], turn)
+    assert sweep.count > 3
 
 
 @pytest.mark.parametrize(("name", "fault", "device"), list(sweep_cases()))

@@ -95,12 +95,12 @@ def test_a_bad_index_in_an_early_portion_fails_the_request(hasty, backend):
 
 
 def test_a_long_sum_is_split_further_and_takes_each_element_once(client, backend):
-    count = 7 * (1 << 28 if backend == "cuda" else 1 << 14)
-    expr = f"sum(arange({count}) % 7)"
+    count = 1 << 34 if backend == "cuda" else 1 << 21
+    expr = f"sum(arange({count}) & 7)"
     (kernel,) = client.call("prepare", expr=expr)["kernels"]
     assert CUT in kernel["schedule"]
     assert PAUSING not in kernel["schedule"]
-    assert client.eval(expr) == [3 * count]
+    assert client.eval(expr) == [count // 8 * 28]
 
 
 ENDLESS = {

@@ -58,7 +58,8 @@ def test_lengths_with_the_same_highest_bit_share_a_kernel(client):
         "digitize(log(x), [-1, 0, nan]), digitize(log(x), [0, -1]), digitize(x, [0, 0])",
         "digitize(x, [0]), digitize(x, x[:0]), digitize(0.5, [0, 1])",
         "interp(x, [-1, 0, 0.5, 1], [3, 1, 4, 1]), interp(x, sort(x[:9]), x[9:18], -7, right=7)",
-        "interp(-1 / sqrt(x), [-1, 0], [2, 3]), interp(x, [0], [5], 4, 6), interp(0.5, [0, 1], [2, 4])",
+        "interp(-1 / sqrt(x), [-1, 0], [2, 3])",
+        "interp(x, [0], [5], 4, 6), interp(0.5, [0, 1], [2, 4])",
         "interp(x, [-1, 0, 0, 1, 2], [1, 2, 3, inf, inf]), interp(x, [-inf, 0, inf], [1, 1, 2])",
     ],
 )
