@@ -117,6 +117,18 @@ static void shorten_blocks(struct schedule *schedule, const struct survey *surve
     schedule->partials_bytes *= (size_t)factor;
 }
 
+/* Where even one turn is long, as with a long serial loop in it, fewer blocks take it together. */
+static void thin_out(struct schedule *schedule, const struct survey *survey)
+{
+    const struct device_limits *limits = survey->limits;
+    const double turns =
+        schedule->pauses ? (double)schedule->turns * survey->kernel->pass_count : 1;
+    const double turn_cost = schedule->cost / (double)schedule_blocks(schedule) / turns;
+    const int64_t unit = (int64_t)limits->processors * schedule->cluster_blocks;
+    const double units = MAX(floor(limits->portion_cost / turn_cost / (double)unit), 1);
+    schedule->portion_blocks = (int64_t)MIN((double)schedule->portion_blocks, units * (double)unit);
+}
+
 void portioning_choose(struct schedule *schedule, const struct survey *survey)
 {
     const struct device_limits *limits = survey->limits;
@@ -135,4 +147,5 @@ void portioning_choose(struct schedule *schedule, const struct survey *survey)
     const double excess = ceil(wave_cost * FEWEST_WAVES / limits->portion_cost);
     if (excess > 1)
         shorten_blocks(schedule, survey, excess);
+    thin_out(schedule, survey);
 }

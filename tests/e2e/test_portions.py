@@ -59,7 +59,7 @@ def cutting_at(backend, cost):
 
 @pytest.fixture(scope="module")
 def hasty(backend):
-    yield from cutting_at(backend, 1e4 if backend == "shim" else 1e7)
+    yield from cutting_at(backend, 1e4 if backend == "shim" else 1e8)
 
 
 @pytest.fixture(scope="module")
