@@ -34,6 +34,18 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(CODE_FLAGS)
 
 # Lets the interpreter's loops vectorize. Neither flag changes a result.
 CPU_CFLAGS := -O3 -fno-math-errno -fno-trapping-math
+
+# The interpreter's loops are compiled again for each of these; engine/backend/cpu/processor.c chooses.
+LOOP_SOURCES := $(call sources_in,engine/backend/cpu/loops)
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+INSTRUCTION_SETS := avx2 avx512
+SYSTEM_LIBS += -lmvec
+endif
+avx2_CFLAGS = $(CPU_CFLAGS) -DINSTRUCTION_SET=avx2 -DVECTOR_BYTES=32 -mavx2 -mbmi2
+avx512_CFLAGS = $(CPU_CFLAGS) -DINSTRUCTION_SET=avx512 -DVECTOR_BYTES=64 -mavx512f -mavx512bw \
+    -mavx512dq -mavx512vl -mbmi2 -mprefer-vector-width=512
+loop_objects = $(patsubst %.c,$(BUILD)/objects/%.$1.o,$(LOOP_SOURCES))
+
 SHIM_CFLAGS := -DSHIM_DIR='"$(CURDIR)/tests/shim"'
 
 # $(call step,VERB) starts a recipe line: it makes the target's folder and names the step.
@@ -52,12 +64,18 @@ define add_flags
 $(call objects_of,$1): private EXTRA_CFLAGS = $$($2)
 $(call objects_of,$1): $(SETTINGS)/$2
 endef
-$(eval $(call add_flags,$(filter engine/backend/cpu/% %/elements.c,$(ENGINE_SOURCES)),CPU_CFLAGS))
+$(eval $(call add_flags,$(filter engine/backend/cpu/%,$(ENGINE_SOURCES)),CPU_CFLAGS))
 $(eval $(call add_flags,$(CUDA_SOURCES),CUDA_CFLAGS))
 $(eval $(call add_flags,$(SHIM_SOURCES),SHIM_CFLAGS))
 
 $(BUILD)/objects/%.o: %.c $(SETTINGS)/COMPILE
 	$(call step,CC) $(COMPILE) $(EXTRA_CFLAGS) -MMD -MP -c $< -o $@
+
+define compile_loops
+$(call loop_objects,$1): $(BUILD)/objects/%.$1.o: %.c $(SETTINGS)/COMPILE $(SETTINGS)/$1_CFLAGS
+	$$(call step,CC) $$(COMPILE) $$($1_CFLAGS) -MMD -MP -c $$< -o $$@
+endef
+$(foreach set,$(INSTRUCTION_SETS),$(eval $(call compile_loops,$(set))))
 
 EMBEDDED_HEADERS := $(BUILD)/generated/device_headers.c
 $(EMBEDDED_HEADERS): scripts/embed-headers $(DEVICE_HEADERS) $(SETTINGS)/DEVICE_HEADERS

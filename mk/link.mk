@@ -14,6 +14,7 @@ endef
 $(eval $(call component,common,COMMON_SOURCES))
 $(eval $(call component,protocol,PROTOCOL_SOURCES))
 $(eval $(call component,engine,ENGINE_SOURCES))
+$(call archives,engine): $(foreach set,$(INSTRUCTION_SETS),$(call loop_objects,$(set)))
 $(eval $(call component,embedded,EMBEDDED_HEADERS))
 $(eval $(call component,gpu,GPU_SOURCES))
 $(eval $(call component,server,SERVER_SOURCES))

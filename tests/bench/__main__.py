@@ -20,7 +20,8 @@ from tests.bench.through_daemon import time_workloads
 from tests.bench.workloads import Pools, load_workloads
 from tests.support.daemon import Daemon
 
-DEFAULT_PEERS = ["eager", "compile", "jax", "cupy", "keops"]
+GPU_PEERS = ["eager", "compile", "jax", "cupy", "keops"]
+CPU_PEERS = ["numpy", "numexpr"]
 
 
 def parse_options() -> argparse.Namespace:
@@ -29,11 +30,10 @@ def parse_options() -> argparse.Namespace:
         "--peers",
         nargs="+",
         choices=[*PEERS, "none"],
-        default=DEFAULT_PEERS,
-        help="PyTorch as eager, compile or tuned (with coordinate descent), JAX, CuPy, KeOps "
-        "(default: all but tuned, which adds minutes)",
+        help="PyTorch as eager, compile or tuned (with coordinate descent), JAX, CuPy, KeOps, "
+        "NumPy, numexpr (default: the last two without a GPU, else the rest but tuned)",
     )
-    return parse_comparison(parser, "workload", load_workloads)
+    return parse_comparison(parser, "workload", load_workloads, GPU_PEERS, CPU_PEERS)
 
 
 def run_fusewire(options: argparse.Namespace, pools: Pools, report: Report) -> None:

@@ -15,7 +15,11 @@ from tests.support.daemon import Daemon
 
 
 def parse_comparison(
-    parser: argparse.ArgumentParser, noun: str, load: Callable[[float], Sequence[Workload]]
+    parser: argparse.ArgumentParser,
+    noun: str,
+    load: Callable[[float], Sequence[Workload]],
+    gpu_peers: list[str],
+    cpu_peers: list[str],
 ) -> argparse.Namespace:
     """The parser has `--peers` already. `load` takes a scale, and gives what `noun` names."""
     add = parser.add_argument
@@ -40,8 +44,9 @@ def parse_comparison(
     if unknown := wanted - known:
         parser.error(f"no {noun} or group {min(unknown)!r}; there are {', '.join(sorted(known))}")
     options.workloads = [w for w in workloads if wanted & {w.name, w.group}]
-    options.peers = [peer for peer in options.peers if peer != "none"]
     options.on_gpu = options.backend == "cuda"
+    peers = options.peers or (gpu_peers if options.on_gpu else cpu_peers)
+    options.peers = [peer for peer in peers if peer != "none"]
     return options
 
 

@@ -25,6 +25,17 @@ def numpy_job_names() -> dict[str, Any]:
     return _numpy_style_names(np, np.random.default_rng(0).standard_normal)
 
 
+def timed_job_names() -> dict[str, Any]:
+    """NumPy's fastest spellings. They may order ties otherwise, so they suit no check."""
+
+    def top_k(x: Any, k: int) -> tuple[Any, Any]:
+        best = np.argpartition(x, -k)[..., -k:]
+        indices = np.take_along_axis(best, np.argsort(-np.take_along_axis(x, best, -1)), -1)
+        return np.take_along_axis(x, indices, -1), indices
+
+    return {"np": np, "top_k": top_k}
+
+
 def cupy_job_names() -> dict[str, Any]:
     import cupy
     import cupy.lib.stride_tricks

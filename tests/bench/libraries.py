@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from tests.bench import keops
-from tests.bench.job_names import cupy_job_names, jax_job_names, numpy_job_names
+from tests.bench import fused, keops
+from tests.bench.job_names import cupy_job_names, jax_job_names, numpy_job_names, timed_job_names
 from tests.bench.workloads import Workload
 from tests.support.rpc import BFLOAT16, Array
 
@@ -36,12 +36,13 @@ class Library:
     release_memory: Callable[[], object] = lambda: None
     copy: Callable[[Any], Any] = lambda x: x.copy()  # On the device.
     formulas: dict[str, Function] = field(default_factory=dict)  # By workload, for its expression.
+    rewrite: Callable[[str], str] = lambda expr: expr
 
     def translate(self, workload: Workload) -> Function:
         """A function that takes the workload's inputs in order."""
         if workload.name in self.formulas:
             return self.formulas[workload.name]
-        *assignments, outputs = map(ast.unparse, ast.parse(workload.expr).body)
+        *assignments, outputs = map(ast.unparse, ast.parse(self.rewrite(workload.expr)).body)
         body = "; ".join([*assignments, f"return {outputs}"])
         source = f"def workload({', '.join(workload.inputs)}): {body}"
         scope = dict(self.names)
@@ -74,6 +75,39 @@ def numpy_library() -> Library:
 
     names = _numpy_style_names(np, erf=np.vectorize(math.erf), softmax=softmax, logsumexp=logsumexp)
     return Library(f"NumPy {np.__version__}", np, names | numpy_job_names(), np.asarray)
+
+
+def timed_numpy_library(_on_gpu: bool) -> Library:
+    """At its fastest: it gets float32 for the 16-bit floats, which it computes one at a time."""
+    from scipy.special import erf
+
+    def upload(array: Array) -> Array:
+        return array.astype(np.float32) if array.dtype in (np.float16, BFLOAT16) else array
+
+    def permute_dims(x: Array, axes: tuple[int, ...]) -> Array:
+        """In C order, as the others write it, which also makes the next steps faster."""
+        return np.ascontiguousarray(x.transpose(axes))
+
+    library = numpy_library()
+    names = library.names | timed_job_names() | {"erf": erf, "permute_dims": permute_dims}
+    return replace(library, names=names, upload=upload)
+
+
+def numexpr_library(on_gpu: bool) -> Library:
+    import numexpr
+
+    def softmax(x: Any, axis: int) -> Any:
+        e = fused.evaluate("exp(x0 - x1)", x, x.max(axis, keepdims=True))
+        return fused.evaluate("x0 / x1", e, e.sum(axis, keepdims=True))
+
+    def logsumexp(x: Any, axis: int) -> Any:
+        top = x.max(axis, keepdims=True)
+        return np.log(fused.evaluate("exp(x0 - x1)", x, top).sum(axis)) + top.squeeze(axis)
+
+    library = timed_numpy_library(on_gpu)
+    names = library.names | {"evaluate": fused.evaluate, "softmax": softmax, "logsumexp": logsumexp}
+    version = f"numexpr {numexpr.__version__}"
+    return replace(library, version=version, names=names, rewrite=fused.rewrite)
 
 
 def torch_library(on_gpu: bool) -> Library:
@@ -183,4 +217,6 @@ PEERS: dict[str, Callable[[bool], Library]] = {
     "jax": jax_library,
     "cupy": cupy_library,
     "keops": keops_library,
+    "numpy": timed_numpy_library,
+    "numexpr": numexpr_library,
 }

@@ -31,6 +31,11 @@ void courtesy_begin(bool is_urgent)
     }
 }
 
+bool courtesy_is_in_background(void)
+{
+    return is_in_background;
+}
+
 void courtesy_give_way(void)
 {
     if (!is_in_background)

@@ -3,12 +3,42 @@
 #include <uv.h>
 
 #include "engine/backend/cpu/courtesy.h"
+#include "engine/backend/cpu/crew.h"
 #include "engine/backend/cpu/host.h"
+#include "engine/backend/cpu/spares.h"
 
 /* A few times what it costs to hand work to a thread and to hear back. */
 #define BATCH_COST 200000
 
 #define SHIFT_COST 1e8
+
+struct cpu {
+    struct backend backend;
+    struct spares spares;
+};
+
+static struct spares *spares_of(struct backend *backend)
+{
+    return &CONTAINER_OF(backend, struct cpu, backend)->spares;
+}
+
+static fw_status allocate(struct backend *backend, struct stream *stream, size_t size_bytes,
+                          void **memory, fw_error *error)
+{
+    *memory = spares_take(spares_of(backend), size_bytes);
+    return *memory ? FW_OK : host_allocate(backend, stream, size_bytes, memory, error);
+}
+
+static void free_memory(struct backend *backend, void *memory)
+{
+    spares_give(spares_of(backend), memory);
+}
+
+static void trim(struct backend *backend, size_t kept_bytes)
+{
+    (void)kept_bytes;
+    spares_clear(spares_of(backend));
+}
 
 static fw_status run_urgently(const struct launch *launch, fw_error *error)
 {
@@ -31,13 +61,16 @@ static fw_status open_stream(struct backend *backend, struct waker waker, bool i
 
 static void close_backend(struct backend *backend)
 {
+    crew_close();
+    spares_clear(spares_of(backend));
     free(backend);
 }
 
 static const struct backend_functions functions = {
     .close = close_backend,
-    .allocate = host_allocate,
-    .free = host_free,
+    .allocate = allocate,
+    .free = free_memory,
+    .trim = trim,
     .pin = host_pin,
     .unpin = host_free,
     .stream_open = open_stream,
@@ -51,9 +84,14 @@ static const struct backend_functions functions = {
 
 fw_status cpu_backend_open(struct backend **backend, fw_error *error)
 {
-    *backend = malloc(sizeof **backend);
-    if (!*backend)
+    TRY(crew_open(error));
+    struct cpu *cpu = malloc(sizeof *cpu);
+    if (!cpu) {
+        crew_close();
         return error_no_memory(error);
+    }
+    cpu->spares = (struct spares){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *backend = &cpu->backend;
     **backend = (struct backend){
         .functions = &functions,
         .kind = "cpu",

@@ -1,4 +1,4 @@
-/* Runs a step's kernel on the calling thread. */
+/* Runs a step's kernel on the calling thread, with the help of the crew if it is long. */
 #pragma once
 
 #include <stdatomic.h>

@@ -18,15 +18,21 @@ from tests.bench.libraries import cupy_library, numpy_library
 from tests.bench.report import Row
 from tests.bench.shared_arrays import SharedArrays
 
-PEERS = ["cupy", "jax"]
+GPU_PEERS = ["cupy", "jax"]
+CPU_PEERS = ["numpy"]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m tests.bench.jobs", description=__doc__)
     add = parser.add_argument
-    add("--peers", nargs="+", choices=[*PEERS, "none"], default=PEERS, help="(default: both)")
+    add(
+        "--peers",
+        nargs="+",
+        choices=[*GPU_PEERS, *CPU_PEERS, "none"],
+        help="(default: NumPy without a GPU, else the others)",
+    )
     add("--schedules", action="store_true", help="list each job's kernels")
-    return parse_comparison(parser, "job", load_jobs)
+    return parse_comparison(parser, "job", load_jobs, GPU_PEERS, CPU_PEERS)
 
 
 def checkers(on_gpu: bool) -> Callable[[Job], JobChecker]:

@@ -1,21 +1,19 @@
-#include "engine/backend/cpu/keyed.h"
-
+/* Sorts, merges and tallies. */
 #include <limits.h>
+
+#include "engine/backend/cpu/loops/loops.h"
 
 /* Fewer keys than this are put in place one by one. */
 #define FEWEST_FOR_RADIX 48
 #define RADIX (1 << CHAR_BIT)
 
-/* Inlined with a constant size, so that each is a plain load or store. */
-#define BY_SIZE static inline __attribute__((always_inline))
-
-BY_SIZE uint64_t key_at(const void *keys, size_t key_bytes, size_t i)
+SPECIALIZED uint64_t key_at(const void *keys, size_t key_bytes, size_t i)
 {
     return key_bytes == sizeof(uint32_t) ? ((const uint32_t *)keys)[i]
                                          : ((const uint64_t *)keys)[i];
 }
 
-BY_SIZE void set_key(void *keys, size_t key_bytes, size_t i, uint64_t key)
+SPECIALIZED void set_key(void *keys, size_t key_bytes, size_t i, uint64_t key)
 {
     if (key_bytes == sizeof(uint32_t))
         ((uint32_t *)keys)[i] = (uint32_t)key;
@@ -23,7 +21,7 @@ BY_SIZE void set_key(void *keys, size_t key_bytes, size_t i, uint64_t key)
         ((uint64_t *)keys)[i] = key;
 }
 
-BY_SIZE void sort_few(void *keys, size_t key_bytes, size_t count)
+SPECIALIZED void sort_few(void *keys, size_t key_bytes, size_t count)
 {
     for (size_t next = 1; next < count; next++) {
         const uint64_t key = key_at(keys, key_bytes, next);
@@ -34,7 +32,7 @@ BY_SIZE void sort_few(void *keys, size_t key_bytes, size_t count)
     }
 }
 
-BY_SIZE void sort_by_bytes(void *keys, void *spare, size_t key_bytes, size_t count)
+SPECIALIZED void sort_by_bytes(void *keys, void *spare, size_t key_bytes, size_t count)
 {
     uint64_t differing = 0;
     for (size_t i = 1; i < count; i++)
@@ -60,7 +58,7 @@ BY_SIZE void sort_by_bytes(void *keys, void *spare, size_t key_bytes, size_t cou
         memcpy(keys, from, count * key_bytes);
 }
 
-void keyed_sort(void *keys, void *spare, size_t key_bytes, size_t count)
+static void keyed_sort(void *keys, void *spare, size_t key_bytes, size_t count)
 {
     if (count < FEWEST_FOR_RADIX)
         sort_few(keys, key_bytes, count);
@@ -71,7 +69,7 @@ void keyed_sort(void *keys, void *spare, size_t key_bytes, size_t count)
 }
 
 /* The runs are the keys before `middle`, and those from there to `end`. */
-BY_SIZE void merge_from(void *out, const void *keys, size_t key_bytes, size_t start, size_t count,
+SPECIALIZED void merge_from(void *out, const void *keys, size_t key_bytes, size_t start, size_t count,
                         size_t middle, size_t end)
 {
     size_t in_a = start - MIN(start, end - middle);
@@ -96,7 +94,7 @@ BY_SIZE void merge_from(void *out, const void *keys, size_t key_bytes, size_t st
            (count - done) * key_bytes);
 }
 
-void keyed_merge(void *out, const void *row, size_t key_bytes, size_t start, size_t count,
+static void keyed_merge(void *out, const void *row, size_t key_bytes, size_t start, size_t count,
                  size_t run, size_t length)
 {
     const size_t first = start - start % run;
@@ -116,8 +114,9 @@ static void add_digits(uint64_t *entries, int64_t stride, struct digits digits)
             entries[(digits.first + i) * stride] += (uint64_t)digits.at[i];
 }
 
-void keyed_tally(void *table, const struct store *store, struct keyed_terms lanes)
+static void keyed_tally(void *table, const struct store *store, const struct keyed_terms *terms)
 {
+ const struct keyed_terms lanes = *terms;
     const uint64_t key_count = (uint64_t)store->key_count;
     const int64_t stride = store->entry_stride;
     const int entries = tally_entries(lanes.dtype);
@@ -141,7 +140,7 @@ void keyed_tally(void *table, const struct store *store, struct keyed_terms lane
     }
 }
 
-void keyed_spread(void *row, int64_t *next, const void *keys, size_t key_bytes, size_t count,
+static void keyed_spread(void *row, int64_t *next, const void *keys, size_t key_bytes, size_t count,
                   const struct value *spread)
 {
     const uint64_t mask = (uint64_t)spread->constant.integer - 1;
@@ -151,3 +150,5 @@ void keyed_spread(void *row, int64_t *next, const void *keys, size_t key_bytes, 
         set_key(row, key_bytes, (size_t)next[key >> shift & mask]++, key);
     }
 }
+
+const struct keyed_loops EXPORTED(keyed) = {keyed_sort, keyed_merge, keyed_spread, keyed_tally};

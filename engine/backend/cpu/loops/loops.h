@@ -1,0 +1,126 @@
+/* The interpreter's inner loops, each over one block of elements. The files in this folder are
+ * compiled once for each instruction set, and the processor's best is chosen at run time. */
+#pragma once
+
+#include "engine/graph/elements.h"
+#include "engine/plan/kernel.h"
+
+#ifndef INSTRUCTION_SET
+#define INSTRUCTION_SET baseline
+#endif
+
+/* What a file exports has the instruction set in its name. */
+#define NAME_IN(set, name) name##_##set
+#define EXPANDED_NAME_IN(set, name) NAME_IN(set, name)
+#define EXPORTED(name) EXPANDED_NAME_IN(INSTRUCTION_SET, name)
+
+/* For a function that is called with constants, so that each call becomes a loop of its own. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+/* Before a short loop, which GCC would otherwise unroll before it tries vectors. */
+#define AS_VECTORS _Pragma("GCC unroll 1")
+
+/* Places in an array, in elements: `rows` runs of `width`. */
+struct patch {
+    int64_t first;
+    int64_t step;  /* Within a row. */
+    int64_t pitch; /* From a row to the next. */
+    size_t width;
+    size_t rows;
+};
+
+static inline size_t patch_count(const struct patch *patch)
+{
+    return patch->width * patch->rows;
+}
+
+static inline bool patch_is_contiguous(const struct patch *patch)
+{
+    return (patch->width == 1 || patch->step == 1) &&
+           (patch->rows == 1 || patch->pitch == (int64_t)patch->width);
+}
+
+/* Between tensors and blocks, whose elements lie side by side. */
+struct move_loops {
+    void (*gather)(void *block, const void *tensor, const struct patch *patch,
+                   size_t element_bytes);
+    void (*scatter)(void *tensor, const void *block, const struct patch *patch,
+                    size_t element_bytes);
+    void (*gather_at)(void *block, const void *tensor, const int64_t *offsets, size_t element_bytes,
+                      size_t count);
+    void (*list_offsets)(int64_t *offsets, const struct patch *patch);
+
+    /* For the 16-bit floats. `widen` also takes bools, whose bytes may hold any value. */
+    void (*widen)(void *block, const void *stored, fw_dtype dtype, size_t count);
+    void (*narrow)(void *stored, const void *block, fw_dtype dtype, size_t count);
+};
+
+/* The longest row to fold. A longer one could take a sum past its bound on the error. */
+#define FOLD_MOST_WIDTH 1024
+
+/* Along the rows of a block, for one computed type. */
+struct fold_loops {
+    /* Writes one element: what a reduction starts from. */
+    void (*start)(enum op fold, void *total);
+
+    /* Writes a total for each row. The patch's step is 1. */
+    void (*fold_rows)(enum op fold, void *totals, const void *terms, const struct patch *patch);
+
+    /* Where a row's minimum or maximum first occurs in it. */
+    size_t (*find)(const void *extreme, const void *terms, size_t count);
+
+    /* Whether an extreme is no worse than the best so far. */
+    bool (*rivals)(enum op fold, const void *extreme, const void *best);
+
+    /* As in element_functions, and faster. */
+    void (*scan)(enum op fold, void *out, void *total, void *excess, const void *terms,
+                 size_t count);
+};
+
+/* A function of the math library. Those of one operand ignore `b`. */
+typedef void math_loop(void *out, const void *a, const void *b, size_t count);
+
+/* One element of each array for each term. */
+struct keyed_terms {
+    const void *terms; /* Integers are widened to int64, */
+    fw_dtype dtype;    /* from this. */
+    const int64_t *keys;
+    const int64_t *rows; /* The first entry of each term's row. */
+    size_t count;
+};
+
+/* Keys to sort are uint32 or uint64. */
+struct keyed_loops {
+    /* `spare` has room for as many. */
+    void (*sort)(void *keys, void *spare, size_t key_bytes, size_t count);
+
+    /* Writes `count` keys from `start` on of a row of `length`, once the halves of each `run` keys
+     * have been merged. They lie within one such run. */
+    void (*merge)(void *out, const void *row, size_t key_bytes, size_t start, size_t count,
+                  size_t run, size_t length);
+
+    /* Moves each key to the `next` place in the row for its digit. */
+    void (*spread)(void *row, int64_t *next, const void *keys, size_t key_bytes, size_t count,
+                   const struct value *spread);
+
+    void (*tally)(void *table, const struct store *store, const struct keyed_terms *terms);
+};
+
+struct loops {
+    const struct element_functions *(*elements_of)(fw_dtype dtype);
+    const struct fold_loops *(*folds_of)(fw_dtype dtype);
+    math_loop *(*math_of)(enum op op, fw_dtype dtype); /* NULL leaves it to `elements_of`. */
+    const struct move_loops *moves;
+    const struct keyed_loops *keyed;
+};
+
+#define DECLARE_LOOPS(set)                                                   \
+    const struct element_functions *NAME_IN(set, elements_of)(fw_dtype dtype); \
+    const struct fold_loops *NAME_IN(set, folds_of)(fw_dtype dtype);         \
+    math_loop *NAME_IN(set, math_of)(enum op op, fw_dtype dtype);            \
+    extern const struct move_loops NAME_IN(set, moves);                      \
+    extern const struct keyed_loops NAME_IN(set, keyed);
+
+DECLARE_LOOPS(baseline)
+DECLARE_LOOPS(avx2)
+DECLARE_LOOPS(avx512)

@@ -1,0 +1,100 @@
+/* The math library's functions on whole vectors, from glibc's libmvec.
+ *
+ * The compiler could call them by itself, but it would leave the end of a loop to the scalar ones,
+ * and a result's last bit would then depend on its place in the tensor. */
+#include <string.h>
+
+#include "engine/backend/cpu/loops/loops.h"
+
+#ifdef VECTOR_BYTES
+
+/* Columns: operation, name, operands, and whether it is taken for float32 and for float64. Those
+ * that are not would exceed the tolerances of docs/accuracy.md. */
+#define MATH_TABLE(ROW)                \
+    ROW(EXP, exp, v, true, false)     \
+    ROW(EXP2, exp2, v, true, true)   \
+    ROW(EXPM1, expm1, v, true, true) \
+    ROW(LOG, log, v, true, true)     \
+    ROW(LOG1P, log1p, v, true, true) \
+    ROW(LOG2, log2, v, true, true)   \
+    ROW(LOG10, log10, v, true, true) \
+    ROW(SIN, sin, v, true, false)     \
+    ROW(COS, cos, v, true, false)     \
+    ROW(TAN, tan, v, true, false)     \
+    ROW(ASIN, asin, v, true, false)   \
+    ROW(ACOS, acos, v, true, true)   \
+    ROW(ATAN, atan, v, true, true)   \
+    ROW(SINH, sinh, v, true, false)   \
+    ROW(COSH, cosh, v, true, true)   \
+    ROW(TANH, tanh, v, true, true)   \
+    ROW(ASINH, asinh, v, true, true) \
+    ROW(ACOSH, acosh, v, true, false) \
+    ROW(ATANH, atanh, v, true, false) \
+    ROW(CBRT, cbrt, v, false, true)   \
+    ROW(ERF, erf, v, true, true)     \
+    ROW(ERFC, erfc, v, true, true)   \
+    ROW(ATAN2, atan2, vv, true, true) \
+    ROW(POW, pow, vv, true, true)
+
+/* The names that x86-64's vector ABI gives them. */
+#if VECTOR_BYTES == 64
+#define SYMBOL_float(operands, name) _ZGVeN16##operands##_##name##f
+#define SYMBOL_double(operands, name) _ZGVeN8##operands##_##name
+#else
+#define SYMBOL_float(operands, name) _ZGVdN8##operands##_##name##f
+#define SYMBOL_double(operands, name) _ZGVdN4##operands##_##name
+#endif
+
+typedef float float_vector __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+typedef double double_vector __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+
+#define OPERANDS_v(a, b) a
+#define OPERANDS_vv(a, b) a, b
+
+/* The last vector is filled up with a value that no function takes its slow way for. */
+#define DEFINE_LOOP(T, name, operands)                                                    \
+    T##_vector SYMBOL_##T(operands, name)(OPERANDS_##operands(T##_vector, T##_vector));   \
+    static void name##_##T(void *out, const void *a, const void *b, size_t count)         \
+    {                                                                                     \
+        const T##_vector *x = a;                                                          \
+        const T##_vector *y = b ? b : a;                                                  \
+        T##_vector *results = out;                                                        \
+        size_t left_bytes = count * sizeof(T);                                            \
+        for (; left_bytes >= VECTOR_BYTES; left_bytes -= VECTOR_BYTES, x++, y++)          \
+            *results++ = SYMBOL_##T(operands, name)(OPERANDS_##operands(*x, *y));         \
+        if (left_bytes == 0)                                                              \
+            return;                                                                       \
+        T##_vector last[2] = {(T##_vector){0} + (T)0.5, (T##_vector){0} + (T)0.5};        \
+        memcpy(&last[0], x, left_bytes);                                                  \
+        memcpy(&last[1], y, left_bytes);                                                  \
+        last[0] = SYMBOL_##T(operands, name)(OPERANDS_##operands(last[0], last[1]));      \
+        memcpy(results, last, left_bytes);                                                \
+    }
+
+#define ROW(id, name, operands, for_float32, for_float64) \
+    DEFINE_LOOP(float, name, operands) DEFINE_LOOP(double, name, operands)
+MATH_TABLE(ROW)
+#undef ROW
+
+math_loop *EXPORTED(math_of)(enum op op, fw_dtype dtype)
+{
+    static math_loop *const loops[OP_COUNT][DTYPE_COUNT] = {
+#define ROW(id, name, operands, for_float32, for_float64)        \
+    [OP_##id] = {[FW_FLOAT32] = for_float32 ? name##_float : NULL, \
+                 [FW_FLOAT64] = for_float64 ? name##_double : NULL},
+        MATH_TABLE(ROW)
+#undef ROW
+    };
+    return loops[op][dtype];
+}
+
+#else
+
+math_loop *EXPORTED(math_of)(enum op op, fw_dtype dtype)
+{
+    (void)op;
+    (void)dtype;
+    return NULL;
+}
+
+#endif

@@ -1,0 +1,132 @@
+#include "engine/backend/cpu/machine.h"
+
+#include <assert.h>
+
+#include "engine/backend/cpu/courtesy.h"
+#include "engine/backend/cpu/processor.h"
+
+#define STEPS_PER_COURTESY 8
+#define CACHE_LINE_BYTES 64
+
+static void *allocate_block(struct machine *machine, size_t count, size_t element_bytes)
+{
+    char *start = arena_alloc(&machine->arena, count * element_bytes + CACHE_LINE_BYTES, 1);
+    return start ? start + -(uintptr_t)start % CACHE_LINE_BYTES : NULL;
+}
+
+static bool init_slot(struct machine *machine, const struct value *value, struct slot *slot)
+{
+    const struct loops *loops = machine->loops;
+    slot->element_bytes = fw_dtype_size(value->dtype);
+    slot->operand_dtype = machine->kernel->values[value->args[0]].dtype;
+    const bool takes_operand_type = value->kind == VALUE_APPLY || value_is_reduction(value);
+    slot->functions = loops->elements_of(takes_operand_type ? slot->operand_dtype : value->dtype);
+    if (value->kind == VALUE_APPLY)
+        slot->math = loops->math_of(value->op, slot->operand_dtype);
+
+    const size_t points = machine_most_points(machine);
+    const size_t count = machine_count(machine, value->axes | value->reduced);
+    const bool repeats = machine_count(machine, value->axes) < points;
+    const bool has_two = value_takes_tile(value) || value->kind == VALUE_KEYED;
+    const size_t companions = has_two ? 2 * points : value_is_reduction(value) * count;
+    slot->own = allocate_block(machine, count, slot->element_bytes);
+    slot->repeated = repeats ? allocate_block(machine, points, slot->element_bytes) : slot->own;
+    slot->companion = companions ? allocate_block(machine, companions, sizeof(int64_t)) : slot->own;
+    return slot->own && slot->repeated && slot->companion;
+}
+
+static struct outlet outlet_of(const struct machine *machine, const struct store *store)
+{
+    const struct kernel *kernel = machine->kernel;
+    const bool is_in_pass = kernel_store_scope(kernel, store) == SCOPE_ELEMENT;
+    return (struct outlet){
+        .axes = index_axes(&kernel->domain, store->index),
+        .pass = is_in_pass ? kernel->values[store->value].pass : kernel->pass_count,
+        .table = machine->buffers[store->buffer],
+    };
+}
+
+bool machine_init(struct machine *machine, const struct kernel *kernel, const struct layout *layout,
+                  void *const *buffers, const atomic_bool *stop)
+{
+    *machine = (struct machine){
+        .kernel = kernel,
+        .buffers = buffers,
+        .loops = processor_loops(),
+        .layout = *layout,
+        .lane_bit = layout->lane_axis < 0 ? 0 : AXIS_BIT(layout->lane_axis),
+        .stack_bit = layout->stack_axis < 0 ? 0 : AXIS_BIT(layout->stack_axis),
+        .derived_axes = domain_axes(&kernel->domain, AXIS_DERIVED),
+        .stop = stop,
+        .width = layout->width,
+        .rows = layout->rows,
+    };
+    machine->slots = ARENA_NEW(&machine->arena, struct slot, (size_t)kernel->value_count);
+    machine->outlets = ARENA_NEW(&machine->arena, struct outlet, (size_t)kernel->store_count);
+    machine->offsets = allocate_block(machine, machine_most_points(machine), sizeof(int64_t));
+    machine->staging = allocate_block(machine, machine_most_points(machine), sizeof(int64_t));
+    if (!machine->slots || !machine->outlets || !machine->offsets || !machine->staging)
+        return false;
+    for (int i = 0; i < kernel->store_count; i++)
+        machine->outlets[i] = outlet_of(machine, &kernel->stores[i]);
+    for (int id = 0; id < kernel->value_count; id++)
+        if (!init_slot(machine, &kernel->values[id], &machine->slots[id]))
+            return false;
+    return true;
+}
+
+static void move_to(struct machine *machine, int axis, int64_t coordinate)
+{
+    const struct kernel *kernel = machine->kernel;
+    assert(axis >= 0);
+    if (machine->coordinates[axis] == coordinate)
+        return;
+    machine->coordinates[axis] = coordinate;
+    const size_t left = (size_t)(kernel->domain.axes[axis].extent - coordinate);
+    if (axis == machine->layout.lane_axis)
+        machine->width = MIN(machine->layout.width, left);
+    else if (axis == machine->layout.stack_axis)
+        machine->rows = MIN(machine->layout.rows, left);
+    for (int id = 0; id < kernel->value_count; id++)
+        if (kernel->values[id].axes & AXIS_BIT(axis))
+            machine->slots[id].elements = NULL;
+}
+
+void machine_seek(struct machine *machine, const struct space *space, int64_t block)
+{
+    for (int i = space->count - 1; i >= 0; i--) {
+        const int axis = space->axes[i];
+        const int64_t reach = layout_reach(&machine->layout, axis);
+        const int64_t blocks = DIVIDE_UP(machine->kernel->domain.axes[axis].extent, reach);
+        move_to(machine, axis, block % blocks * reach);
+        block /= blocks;
+    }
+}
+
+bool machine_advance(struct machine *machine, const struct space *space)
+{
+    if (++machine->steps % STEPS_PER_COURTESY == 0)
+        courtesy_give_way();
+    if (atomic_load_explicit(machine->stop, memory_order_relaxed))
+        machine->is_stopped = true;
+    for (int i = space->count - 1; i >= 0; i--) {
+        const int axis = space->axes[i];
+        const int64_t next = machine->coordinates[axis] + layout_reach(&machine->layout, axis);
+        const bool is_inside =
+            next < machine->kernel->domain.axes[axis].extent && !machine->is_stopped;
+        move_to(machine, axis, is_inside ? next : 0);
+        if (is_inside)
+            return true;
+    }
+    return false;
+}
+
+void machine_fill(const struct machine *machine, void *block, size_t element_bytes, size_t count)
+{
+    if (count == 1)
+        return;
+    uint64_t first;
+    memcpy(&first, block, element_bytes);
+    machine->loops->moves->gather(block, &first, &(struct patch){.width = count, .rows = 1},
+                                  element_bytes);
+}
