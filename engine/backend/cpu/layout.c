@@ -10,6 +10,10 @@
 /* A contiguous axis shorter than this loses to a long strided one, if it takes a loop per row. */
 #define SHORTEST_LANE_AXIS 16
 
+/* Where operands are contiguous along different axes, a tile uses whole cache lines of both. */
+#define TILE_WIDTH 128
+#define TILE_ROWS 32
+
 /* The kept and row axes, roughly from the innermost in memory. */
 static struct space order_axes(const struct kernel *kernel)
 {
@@ -123,6 +127,12 @@ struct layout layout_choose(const struct kernel *kernel)
     if (layout.lane_axis < 0)
         return layout;
     const int64_t extent = extent_of(kernel, layout.lane_axis);
+    if (kernel->is_transposed && can_stack(kernel) && extent > TILE_WIDTH &&
+        kernel->row.set & AXIS_BIT(layout.lane_axis)) {
+        const int across = space_innermost(&kernel->kept);
+        const int64_t rows = MIN(extent_of(kernel, across), TILE_ROWS);
+        return (struct layout){layout.lane_axis, across, TILE_WIDTH, (size_t)rows};
+    }
     layout.width = (size_t)choose_width(kernel, extent);
     if ((int64_t)layout.width < extent || !can_stack(kernel))
         return layout;

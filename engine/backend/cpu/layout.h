@@ -1,5 +1,5 @@
 /* The shape of the blocks in which a kernel is interpreted. A block's rows lie along the lane axis.
- * If that is short, the block has several rows, which lie stacked along a second axis. */
+ * If that is short, or for a transpose, the block has several rows, which lie stacked along a second axis. */
 #pragma once
 
 #include "engine/plan/kernel.h"
@@ -7,7 +7,7 @@
 struct layout {
     int lane_axis; /* Either is -1 if there is none. */
     int stack_axis;
-    size_t width; /* Of a full block. One with several rows has the whole of the lane axis. */
+    size_t width; /* Of a full block. */
     size_t rows;
 };
 

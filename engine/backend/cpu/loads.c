@@ -1,6 +1,9 @@
 /* Loads and gathers. Elements that lie side by side are used where they are. */
 #include "engine/backend/cpu/machine.h"
 
+/* All of a kernel's panels should stay in the second-level cache. */
+#define MOST_PANEL_BYTES (512 * KIB)
+
 struct reading {
     struct machine *machine;
     const struct value *value;
@@ -65,10 +68,8 @@ static const void *read_shifted(const struct reading *reading)
     return read_each(reading, values_get(machine, id, reading->value->axes));
 }
 
-const void *load_block(struct machine *machine, int id)
+static const void *read_block(struct machine *machine, const struct value *value, void *own)
 {
-    const struct value *value = &machine->kernel->values[id];
-    void *own = machine->slots[id].own;
     const fw_dtype dtype = machine->kernel->buffers[value->buffer].dtype;
     const bool widens = dtype == FW_BOOL || dtype != value->dtype;
     const struct reading reading = {machine, value, machine->buffers[value->buffer],
@@ -79,4 +80,50 @@ const void *load_block(struct machine *machine, int id)
         return stored;
     machine->loops->moves->widen(own, stored, dtype, machine_count(machine, value->axes));
     return own;
+}
+
+/* The axis of a loop in which the same blocks are read on each round; or -1. That is a serial loop
+ * within the row's, if the load does not follow the row, or else a row with several passes. */
+static int find_repeated_loop(const struct kernel *kernel, const struct value *value)
+{
+    const int serial = domain_innermost_serial(&kernel->domain, value->axes);
+    if (serial >= 0)
+        return kernel->row.count > 0 && !(value->axes & kernel->row.set) ? serial : -1;
+    const bool has_passes = kernel->pass_count > 1 && kernel->row.count == 1;
+    return has_passes && value->axes & kernel->row.set ? kernel->row.axes[0] : -1;
+}
+
+bool load_init_panel(struct machine *machine, const struct value *value, struct panel *panel)
+{
+    const struct kernel *kernel = machine->kernel;
+    const int axis = find_repeated_loop(kernel, value);
+    if (axis < 0 || layout_reach(&machine->layout, axis) > 1 || machine->derived_axes ||
+        !(value->axes & machine->lane_bit) || value->index->strides[machine->layout.lane_axis] == 1)
+        return true;
+    const size_t extent = (size_t)kernel->domain.axes[axis].extent;
+    panel->axis = axis;
+    panel->block_bytes = machine_count(machine, value->axes) * fw_dtype_size(value->dtype);
+    if (extent > (MOST_PANEL_BYTES - machine->panel_bytes) / panel->block_bytes)
+        return true;
+    machine->panel_bytes += extent * panel->block_bytes;
+    panel->blocks = machine_allocate(machine, extent, panel->block_bytes);
+    panel->tags = ARENA_NEW(&machine->arena, struct panel_tag, extent);
+    return panel->blocks && panel->tags;
+}
+
+const void *load_block(struct machine *machine, int id)
+{
+    const struct value *value = &machine->kernel->values[id];
+    const struct panel *panel = &machine->slots[id].panel;
+    const size_t count = machine_count(machine, value->axes);
+    if (!panel->blocks || machine->width == 1)
+        return read_block(machine, value, machine->slots[id].own);
+
+    const size_t at = (size_t)machine->coordinates[panel->axis];
+    const struct panel_tag tag = {address_first(machine, value->index), machine->width, count};
+    char *block = panel->blocks + at * panel->block_bytes;
+    if (memcmp(&panel->tags[at], &tag, sizeof tag) != 0)
+        read_block(machine, value, block);
+    panel->tags[at] = tag;
+    return block;
 }

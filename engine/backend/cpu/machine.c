@@ -6,11 +6,11 @@
 #include "engine/backend/cpu/processor.h"
 
 #define STEPS_PER_COURTESY 8
-#define CACHE_LINE_BYTES 64
 
-static void *allocate_block(struct machine *machine, size_t count, size_t element_bytes)
+void *machine_allocate(struct machine *machine, size_t count, size_t element_bytes)
 {
-    char *start = arena_alloc(&machine->arena, count * element_bytes + CACHE_LINE_BYTES, 1);
+    const size_t lines = DIVIDE_UP(count * element_bytes, CACHE_LINE_BYTES);
+    char *start = arena_alloc(&machine->arena, lines + 1, CACHE_LINE_BYTES);
     return start ? start + -(uintptr_t)start % CACHE_LINE_BYTES : NULL;
 }
 
@@ -23,15 +23,23 @@ static bool init_slot(struct machine *machine, const struct value *value, struct
     slot->functions = loops->elements_of(takes_operand_type ? slot->operand_dtype : value->dtype);
     if (value->kind == VALUE_APPLY)
         slot->math = loops->math_of(value->op, slot->operand_dtype);
+    if (value_is_reduction(value)) {
+        slot->folds = loops->folds_of(slot->operand_dtype);
+        slot->term_count = domain_points(&machine->kernel->domain, value->reduced);
+    }
+    if (value->kind == VALUE_CONVERT && slot->operand_dtype == FW_BOOL)
+        slot->operand_dtype = FW_UINT8; /* Loops over bytes vectorize, but not those over bools. */
+    if (value->kind == VALUE_LOAD && !load_init_panel(machine, value, &slot->panel))
+        return false;
 
     const size_t points = machine_most_points(machine);
     const size_t count = machine_count(machine, value->axes | value->reduced);
     const bool repeats = machine_count(machine, value->axes) < points;
     const bool has_two = value_takes_tile(value) || value->kind == VALUE_KEYED;
     const size_t companions = has_two ? 2 * points : value_is_reduction(value) * count;
-    slot->own = allocate_block(machine, count, slot->element_bytes);
-    slot->repeated = repeats ? allocate_block(machine, points, slot->element_bytes) : slot->own;
-    slot->companion = companions ? allocate_block(machine, companions, sizeof(int64_t)) : slot->own;
+    slot->own = machine_allocate(machine, count, slot->element_bytes);
+    slot->repeated = repeats ? machine_allocate(machine, points, slot->element_bytes) : slot->own;
+    slot->companion = companions ? machine_allocate(machine, companions, sizeof(int64_t)) : slot->own;
     return slot->own && slot->repeated && slot->companion;
 }
 
@@ -63,8 +71,8 @@ bool machine_init(struct machine *machine, const struct kernel *kernel, const st
     };
     machine->slots = ARENA_NEW(&machine->arena, struct slot, (size_t)kernel->value_count);
     machine->outlets = ARENA_NEW(&machine->arena, struct outlet, (size_t)kernel->store_count);
-    machine->offsets = allocate_block(machine, machine_most_points(machine), sizeof(int64_t));
-    machine->staging = allocate_block(machine, machine_most_points(machine), sizeof(int64_t));
+    machine->offsets = machine_allocate(machine, machine_most_points(machine), sizeof(int64_t));
+    machine->staging = machine_allocate(machine, machine_most_points(machine), sizeof(int64_t));
     if (!machine->slots || !machine->outlets || !machine->offsets || !machine->staging)
         return false;
     for (int i = 0; i < kernel->store_count; i++)

@@ -8,6 +8,18 @@
 #include "engine/backend/cpu/layout.h"
 #include "engine/backend/cpu/loops/loops.h"
 
+/* The blocks that a load has gathered along a short loop, which will come round again. */
+struct panel {
+    int axis;
+    size_t block_bytes;
+    char *blocks; /* Or NULL. */
+    struct panel_tag {
+        int64_t first;
+        size_t width;
+        size_t count; /* 0 while the block is empty. */
+    } *tags;
+};
+
 struct slot {
     const void *elements; /* `own`, or a tensor itself. NULL when stale. */
     void *own;
@@ -15,6 +27,7 @@ struct slot {
     /* The elements again, repeated along axes of the block that the value lacks. */
     void *repeated;
     size_t repeated_count;
+    size_t repeated_width;
 
     /* A sum's rounding errors; an arg reduction's best values, while `own` has their positions; a
      * scan's totals and then their errors; a tally's terms and then its keys; or where the next key
@@ -24,7 +37,10 @@ struct slot {
     size_t element_bytes;
     fw_dtype operand_dtype;
     const struct element_functions *functions; /* Of the type that it works on. */
+    const struct fold_loops *folds;
     math_loop *math;
+    double term_count; /* Of a reduction. */
+    struct panel panel;
     size_t saved_at; /* Where a row reduction lies among the saved results of a part. */
 };
 
@@ -56,6 +72,7 @@ struct machine {
 
     struct slot *slots;
     struct outlet *outlets;
+    size_t panel_bytes;
     int64_t *offsets; /* Both have room for a block of any type. */
     void *staging;
 };
@@ -63,6 +80,9 @@ struct machine {
 /* Starts at the first block. Whether it succeeds or not, the caller frees its arena. */
 bool machine_init(struct machine *machine, const struct kernel *kernel, const struct layout *layout,
                   void *const *buffers, const atomic_bool *stop);
+
+/* Whole cache lines from the arena, or NULL. */
+void *machine_allocate(struct machine *machine, size_t count, size_t element_bytes);
 
 /* Of the elements of a value that varies along `axes`. */
 static inline size_t machine_width(const struct machine *machine, axis_set axes)
@@ -115,6 +135,8 @@ int64_t *address_all(struct machine *machine, const struct index *index, axis_se
 const void *values_get(struct machine *machine, int id, axis_set axes);
 
 /* loads.c */
+
+bool load_init_panel(struct machine *machine, const struct value *value, struct panel *panel);
 
 /* Returns the elements of a load or a gather. */
 const void *load_block(struct machine *machine, int id);

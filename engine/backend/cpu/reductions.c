@@ -2,11 +2,15 @@
  * each row. Otherwise each point keeps a total of its own, and rows are folded at the end. */
 #include "engine/backend/cpu/machine.h"
 
+/* A sum of this few terms is within its bound without keeping its rounding errors. */
+#define MOST_PLAIN_TERMS 16
+
 struct reduction {
     const struct value *value;
     const struct element_functions *functions;
     const struct fold_loops *folds;
     size_t term_bytes;
+    bool is_short;
     char *totals;
     char *excesses;     /* Either this is NULL, */
     int64_t *positions; /* or this. */
@@ -20,8 +24,9 @@ static struct reduction reduction_of(const struct machine *machine, int id)
     return (struct reduction){
         .value = value,
         .functions = slot->functions,
-        .folds = machine->loops->folds_of(slot->operand_dtype),
+        .folds = slot->folds,
         .term_bytes = machine->slots[value->args[0]].element_bytes,
+        .is_short = slot->term_count <= MOST_PLAIN_TERMS,
         .totals = is_arg ? slot->companion : slot->own,
         .excesses = is_arg ? NULL : slot->companion,
         .positions = is_arg ? slot->own : NULL,
@@ -49,7 +54,9 @@ static void accumulate(const struct reduction *r, const void *terms, const int64
                        size_t count)
 {
     if (r->positions)
-        r->functions->choose(r->value->op, r->totals, r->positions, terms, positions, count);
+        r->folds->choose(r->value->op, r->totals, r->positions, terms, positions, count);
+    else if (r->is_short)
+        r->functions->apply(r->value->op, r->totals, r->totals, terms, count);
     else
         r->functions->fold(r->value->op, r->totals, r->excesses, terms, count);
 }
@@ -68,32 +75,52 @@ static void find_extremes(struct machine *machine, const struct reduction *r, co
         const char *start = terms + (rows->first + row * rows->pitch) * r->term_bytes;
         const int64_t lane = rows->first + (int64_t)r->folds->find(extreme, start, rows->width);
         const int64_t position = places.first + row * places.pitch + lane * places.step;
-        r->functions->choose(r->value->op, best, r->positions + row, extreme, &position, 1);
+        r->folds->choose(r->value->op, best, r->positions + row, extreme, &position, 1);
+    }
+}
+
+/* Whether it sums integers that are only widened for it, as a count does. */
+static bool sums_widened(const struct machine *machine, const struct value *value)
+{
+    const struct value *term = &machine->kernel->values[value->args[0]];
+    return value->kind == VALUE_REDUCE && value->op == OP_ADD && term->kind == VALUE_CONVERT &&
+           (term->dtype == FW_INT64 || term->dtype == FW_UINT64) &&
+           dtype_kind(machine->slots[value->args[0]].operand_dtype) != KIND_FLOAT;
+}
+
+static void feed_rows(struct machine *machine, const struct reduction *r, axis_set axes)
+{
+    const int term = r->value->args[0];
+    const bool widens = sums_widened(machine, r->value);
+    const void *terms =
+        values_get(machine, widens ? machine->kernel->values[term].args[0] : term, axes);
+    struct patch rows = {.pitch = (int64_t)machine->width, .rows = machine_rows(machine, axes)};
+    for (; rows.first < rows.pitch; rows.first += FOLD_MOST_WIDTH) {
+        rows.width = MIN((size_t)(rows.pitch - rows.first), FOLD_MOST_WIDTH);
+        if (widens)
+            machine->loops->folds_of(machine->slots[term].operand_dtype)
+                ->add_widely(machine->staging, terms, &rows);
+        else
+            r->folds->fold_rows(r->value->op, machine->staging, terms, &rows);
+        if (r->positions)
+            find_extremes(machine, r, terms, &rows, machine->staging);
+        else
+            accumulate(r, machine->staging, NULL, rows.rows);
     }
 }
 
 void reduction_feed(struct machine *machine, int id)
 {
-    const struct value *value = &machine->kernel->values[id];
-    const axis_set axes = value->axes | value->reduced;
-    const void *terms = values_get(machine, value->args[0], axes);
     const struct reduction r = reduction_of(machine, id);
-    if (!(value->reduced & machine->lane_bit)) {
-        if (r.positions)
-            address_all(machine, value->index, axes, machine->offsets);
-        accumulate(&r, terms, machine->offsets, machine_count(machine, axes));
+    const axis_set axes = r.value->axes | r.value->reduced;
+    if (r.value->reduced & machine->lane_bit) {
+        feed_rows(machine, &r, axes);
         return;
     }
-
-    struct patch rows = {.pitch = (int64_t)machine->width, .rows = machine_rows(machine, axes)};
-    for (; rows.first < rows.pitch; rows.first += FOLD_MOST_WIDTH) {
-        rows.width = MIN((size_t)(rows.pitch - rows.first), FOLD_MOST_WIDTH);
-        r.folds->fold_rows(value->op, machine->staging, terms, &rows);
-        if (r.positions)
-            find_extremes(machine, &r, terms, &rows, machine->staging);
-        else
-            accumulate(&r, machine->staging, NULL, rows.rows);
-    }
+    const void *terms = values_get(machine, r.value->args[0], axes);
+    if (r.positions)
+        address_all(machine, r.value->index, axes, machine->offsets);
+    accumulate(&r, terms, machine->offsets, machine_count(machine, axes));
 }
 
 /* Folds the upper half of the stacked totals into the lower until one is left. */

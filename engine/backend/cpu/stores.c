@@ -43,9 +43,10 @@ static const void *get_as(struct machine *machine, int id, axis_set axes, fw_dty
                           void *spare)
 {
     const void *elements = values_get(machine, id, axes);
+    const fw_dtype from = machine->kernel->values[id].dtype;
     if (machine->slots[id].element_bytes == fw_dtype_size(dtype))
         return elements;
-    machine->loops->elements_of(dtype)->convert(spare, machine->kernel->values[id].dtype, elements,
+    machine->loops->elements_of(dtype)->convert(spare, from == FW_BOOL ? FW_UINT8 : from, elements,
                                                 machine_count(machine, axes));
     return spare;
 }

@@ -26,10 +26,12 @@ static const int64_t *check(struct machine *machine, const struct value *value, 
 static void sort(struct machine *machine, const struct value *value, const struct slot *slot)
 {
     const size_t row_bytes = machine->width * slot->element_bytes;
-    memcpy(slot->own, values_get(machine, value->args[0], value->axes), machine->rows * row_bytes);
-    for (size_t row = 0; row < machine->rows; row++)
-        machine->loops->keyed->sort((char *)slot->own + row * row_bytes, machine->staging,
-                                    slot->element_bytes, machine->width);
+    const char *keys = values_get(machine, value->args[0], value->axes);
+    for (size_t at = 0; at < machine->rows * row_bytes; at += row_bytes) {
+        memcpy(machine->staging, keys + at, row_bytes);
+        machine->loops->keyed->sort(machine->staging, slot->element_bytes, machine->width);
+        memcpy((char *)slot->own + at, machine->staging, row_bytes);
+    }
 }
 
 static void merge(struct machine *machine, const struct value *value, const struct slot *slot)
@@ -120,7 +122,8 @@ const void *values_get(struct machine *machine, int id, axis_set axes)
     if (count == machine_count(machine, own_axes))
         return slot->elements;
 
-    if (slot->repeated_count < count) {
+    const bool is_uniform = !(own_axes & (machine->lane_bit | machine->stack_bit));
+    if (slot->repeated_count < count || (!is_uniform && slot->repeated_width != machine->width)) {
         const struct patch repeats = {
             .step = (own_axes & machine->lane_bit) != 0,
             .pitch = (own_axes & machine->stack_bit) != 0,
@@ -130,6 +133,7 @@ const void *values_get(struct machine *machine, int id, axis_set axes)
         machine->loops->moves->gather(slot->repeated, slot->elements, &repeats,
                                       slot->element_bytes);
         slot->repeated_count = count;
+        slot->repeated_width = machine->width;
     }
     return slot->repeated;
 }

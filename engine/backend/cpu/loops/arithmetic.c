@@ -10,6 +10,9 @@
 /* A row shorter than this is folded one term at a time. */
 #define FEWEST_FOR_STRANDS 12
 
+/* From this length on, the extreme of a row of floats is found from their bits. */
+#define FEWEST_FOR_BITS 256
+
 #define T bool
 #include "engine/backend/cpu/loops/folds_template.h"
 #define T int8_t

@@ -44,10 +44,59 @@ SPECIALIZED T TYPED(fold_row, T)(T (*join)(T, T), T start, const T *terms, size_
     return strands[0];
 }
 
+#ifdef FOLDS_FLOATS
+/* Taken as signed and as unsigned integers, the bits of floats compare in one quick step. A row's
+ * minimum, its maximum and one of its NaNs are all among these three extremes of its bits. */
+static T TYPED(find_extreme, T)(bool largest, const T *terms, size_t count)
+{
+    typedef __typeof__(_Generic((T)0, float : (int32_t)0, default : (int64_t)0)) signed_bits;
+    typedef __typeof__(_Generic((T)0, float : (uint32_t)0, default : (uint64_t)0)) unsigned_bits;
+    signed_bits top;
+    memcpy(&top, terms, sizeof top);
+    unsigned_bits least = (unsigned_bits)top;
+    unsigned_bits most = least;
+    EACH(i, count) {
+        unsigned_bits bits;
+        memcpy(&bits, &terms[i], sizeof bits);
+        top = MAX(top, (signed_bits)bits);
+        least = MIN(least, bits);
+        most = MAX(most, bits);
+    }
+    T three[3];
+    memcpy(three, (unsigned_bits[]){(unsigned_bits)top, least, most}, sizeof three);
+    return largest ? OP(maximum)(OP(maximum)(three[0], three[1]), three[2])
+                   : OP(minimum)(OP(minimum)(three[0], three[1]), three[2]);
+}
+#else
+static void TYPED(add_widely, T)(uint64_t *totals, const void *terms, const struct patch *patch)
+{
+    EACH(row, patch->rows) {
+        const T *start = (const T *)terms + patch->first + row * patch->pitch;
+        int32_t narrow = 0; /* It holds FOLD_MOST_WIDTH small terms. */
+        uint64_t wide = 0;
+        EACH(i, patch->width) {
+            if (sizeof(T) < sizeof narrow)
+                narrow += (int32_t)start[i];
+            else
+                wide += (uint64_t)start[i];
+        }
+        totals[row] = wide + (uint64_t)narrow;
+    }
+}
+#endif
+
 static void TYPED(fold_rows, T)(enum op fold, void *totals, const void *terms,
                                 const struct patch *patch)
 {
     const T *row = (const T *)terms + patch->first;
+#ifdef FOLDS_FLOATS
+    if ((fold == OP_MINIMUM || fold == OP_MAXIMUM) && patch->width >= FEWEST_FOR_BITS) {
+        EACH(i, patch->rows)
+            ((T *)totals)[i] =
+                TYPED(find_extreme, T)(fold == OP_MAXIMUM, row + i * patch->pitch, patch->width);
+        return;
+    }
+#endif
     T start;
     TYPED(start, T)(fold, &start);
 #define CASE(id, name)                                                                       \
@@ -80,6 +129,33 @@ static size_t TYPED(find, T)(const void *extreme, const void *terms, size_t coun
 static bool TYPED(rivals, T)(enum op fold, const void *extreme, const void *best)
 {
     return OP(outranks)(fold == OP_MAXIMUM, *(const T *)extreme, *(const T *)best, true);
+}
+
+SPECIALIZED void TYPED(choose_each, T)(bool largest, T *restrict best,
+                                       int64_t *restrict best_positions, const T *values,
+                                       const int64_t *positions, size_t count)
+{
+    EACH(i, count) {
+        /* Loading all first, and choosing by numbers, lets the loop vectorize. */
+        const T value = values[i];
+        const T other = best[i];
+        const int64_t position = positions[i];
+        const int64_t other_position = best_positions[i];
+        const int wins = OP(outranks)(largest, value, other, false);
+        const int loses = OP(outranks)(largest, other, value, false);
+        const bool is_chosen = wins + (position < other_position) > loses;
+        best[i] = is_chosen ? value : other;
+        best_positions[i] = is_chosen ? position : other_position;
+    }
+}
+
+static void TYPED(choose_best, T)(enum op fold, void *best, int64_t *best_positions,
+                                  const void *values, const int64_t *positions, size_t count)
+{
+    if (fold == OP_MAXIMUM)
+        TYPED(choose_each, T)(true, best, best_positions, values, positions, count);
+    else
+        TYPED(choose_each, T)(false, best, best_positions, values, positions, count);
 }
 
 #ifdef FOLDS_FLOATS
@@ -115,7 +191,15 @@ static void TYPED(scan_row, T)(enum op fold, void *out, void *total, void *exces
 }
 
 static const struct fold_loops TYPED(folds, T) = {
-    TYPED(start, T), TYPED(fold_rows, T), TYPED(find, T), TYPED(rivals, T), TYPED(scan_row, T),
+    .start = TYPED(start, T),
+    .fold_rows = TYPED(fold_rows, T),
+#ifndef FOLDS_FLOATS
+    .add_widely = TYPED(add_widely, T),
+#endif
+    .find = TYPED(find, T),
+    .rivals = TYPED(rivals, T),
+    .choose = TYPED(choose_best, T),
+    .scan = TYPED(scan_row, T),
 };
 
 #undef FOLDS

@@ -7,7 +7,10 @@
 
 #ifndef INSTRUCTION_SET
 #define INSTRUCTION_SET baseline
+#define VECTOR_BYTES 16
 #endif
+
+#define CACHE_LINE_BYTES 64
 
 /* What a file exports has the instruction set in its name. */
 #define NAME_IN(set, name) name##_##set
@@ -66,6 +69,9 @@ struct fold_loops {
     /* Writes a total for each row. The patch's step is 1. */
     void (*fold_rows)(enum op fold, void *totals, const void *terms, const struct patch *patch);
 
+    /* The same for sums of integers, with totals of 64 bits. NULL for floats. */
+    void (*add_widely)(uint64_t *totals, const void *terms, const struct patch *patch);
+
     /* Where a row's minimum or maximum first occurs in it. */
     size_t (*find)(const void *extreme, const void *terms, size_t count);
 
@@ -73,6 +79,8 @@ struct fold_loops {
     bool (*rivals)(enum op fold, const void *extreme, const void *best);
 
     /* As in element_functions, and faster. */
+    void (*choose)(enum op fold, void *best, int64_t *best_positions, const void *values,
+                   const int64_t *positions, size_t count);
     void (*scan)(enum op fold, void *out, void *total, void *excess, const void *terms,
                  size_t count);
 };
@@ -89,10 +97,9 @@ struct keyed_terms {
     size_t count;
 };
 
-/* Keys to sort are uint32 or uint64. */
+/* Keys to sort are uint32 or uint64. Sorts and merges write whole cache lines. */
 struct keyed_loops {
-    /* `spare` has room for as many. */
-    void (*sort)(void *keys, void *spare, size_t key_bytes, size_t count);
+    void (*sort)(void *keys, size_t key_bytes, size_t count);
 
     /* Writes `count` keys from `start` on of a row of `length`, once the halves of each `run` keys
      * have been merged. They lie within one such run. */

@@ -2,11 +2,13 @@
  *
  * The compiler could call them by itself, but it would leave the end of a loop to the scalar ones,
  * and a result's last bit would then depend on its place in the tensor. */
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "engine/backend/cpu/loops/loops.h"
 
-#ifdef VECTOR_BYTES
+#if VECTOR_BYTES > 16
 
 /* Columns: operation, name, operands, and whether it is taken for float32 and for float64. Those
  * that are not would exceed the tolerances of docs/accuracy.md. */
@@ -71,6 +73,27 @@ typedef double double_vector __attribute__((vector_size(VECTOR_BYTES), aligned(1
         memcpy(results, last, left_bytes);                                                \
     }
 
+/* libmvec has no ldexp, on which sums by key rely. Where the power of two is a normal number,
+ * multiplying by it is the same. */
+static void ldexp_double(void *out, const void *a, const void *b, size_t count)
+{
+    const double *exponents = b;
+    const int bias = DBL_MAX_EXP - 1;
+    int64_t abnormal = 0;
+    for (size_t i = 0; i < count; i++)
+        abnormal += !(fabs(exponents[i]) < bias);
+    if (abnormal > 0) {
+        EXPORTED(elements_of)(FW_FLOAT64)->apply(OP_LDEXP, out, a, b, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const int64_t bits = (int64_t)((int)exponents[i] + bias) << (DBL_MANT_DIG - 1);
+        double power;
+        memcpy(&power, &bits, sizeof power);
+        ((double *)out)[i] = ((const double *)a)[i] * power;
+    }
+}
+
 #define ROW(id, name, operands, for_float32, for_float64) \
     DEFINE_LOOP(float, name, operands) DEFINE_LOOP(double, name, operands)
 MATH_TABLE(ROW)
@@ -84,6 +107,7 @@ math_loop *EXPORTED(math_of)(enum op op, fw_dtype dtype)
                  [FW_FLOAT64] = for_float64 ? name##_double : NULL},
         MATH_TABLE(ROW)
 #undef ROW
+        [OP_LDEXP] = {[FW_FLOAT64] = ldexp_double},
     };
     return loops[op][dtype];
 }
