@@ -1,7 +1,7 @@
 #include "engine/backend/cpu/layout.h"
 
-/* Enough to hide the cost of dispatch, while a few values still fit in the first-level cache. */
-#define BLOCK_POINTS 1024
+/* Of one value. Enough to hide the cost of dispatch, while a few fit in the first-level cache. */
+#define BLOCK_BYTES INT64_C(8192)
 
 /* A lane axis up to this long is not cut. Then memory is read in order, and a row's values last
  * from one pass to the next. */
@@ -49,9 +49,8 @@ static int find_vector_axis(const struct kernel *kernel)
 /* The offsets of a reshape are found a row at a time. A strip's number is only used alone. */
 static bool can_stack(const struct kernel *kernel)
 {
-    return kernel->strip_width > 0 ||
-           (!domain_axes(&kernel->domain, AXIS_DERIVED) && !kernel_has(kernel, VALUE_MERGE) &&
-            !kernel_spreads(kernel));
+    return kernel->strip_width > 0 || (!domain_axes(&kernel->domain, AXIS_DERIVED) &&
+                                       !kernel_has(kernel, VALUE_MERGE) && !kernel_spreads(kernel));
 }
 
 /* Whether short rows along `inner` can be treated as one long one, when stacked along `outer`. */
@@ -111,13 +110,23 @@ static int choose_stack_axis(const struct kernel *kernel, const struct space *or
     return chosen;
 }
 
-static int64_t choose_width(const struct kernel *kernel, int64_t extent)
+/* A block of narrow elements has more of them. */
+static int64_t choose_points(const struct kernel *kernel, int lane_axis)
+{
+    size_t widest_bytes = 1;
+    for (int id = 0; id < kernel->value_count; id++)
+        if (kernel->values[id].axes & AXIS_BIT(lane_axis))
+            widest_bytes = MAX(widest_bytes, fw_dtype_size(kernel->values[id].dtype));
+    return BLOCK_BYTES / (int64_t)widest_bytes;
+}
+
+static int64_t choose_width(const struct kernel *kernel, int64_t extent, int64_t points)
 {
     if (kernel_has(kernel, VALUE_SORT))
         return MIN(extent, kernel_sorted_run(kernel));
     if (kernel_has(kernel, VALUE_MERGE))
         return MIN(extent, MIN(kernel_sorted_run(kernel), WIDEST_BLOCK));
-    return extent <= WIDEST_BLOCK ? extent : BLOCK_POINTS;
+    return extent <= MAX(points, WIDEST_BLOCK) ? extent : points;
 }
 
 struct layout layout_choose(const struct kernel *kernel)
@@ -133,11 +142,12 @@ struct layout layout_choose(const struct kernel *kernel)
         const int64_t rows = MIN(extent_of(kernel, across), TILE_ROWS);
         return (struct layout){layout.lane_axis, across, TILE_WIDTH, (size_t)rows};
     }
-    layout.width = (size_t)choose_width(kernel, extent);
+    const int64_t points = choose_points(kernel, layout.lane_axis);
+    layout.width = (size_t)choose_width(kernel, extent, points);
     if ((int64_t)layout.width < extent || !can_stack(kernel))
         return layout;
 
-    const int64_t room = BLOCK_POINTS / extent;
+    const int64_t room = points / extent;
     layout.stack_axis = choose_stack_axis(kernel, &order, layout.lane_axis, room);
     if (layout.stack_axis >= 0)
         layout.rows = (size_t)MIN(room, extent_of(kernel, layout.stack_axis));

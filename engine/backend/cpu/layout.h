@@ -1,5 +1,6 @@
 /* The shape of the blocks in which a kernel is interpreted. A block's rows lie along the lane axis.
- * If that is short, or for a transpose, the block has several rows, which lie stacked along a second axis. */
+ * If that is short, or for a transpose, the block has several rows, which lie stacked along a
+ * second axis. */
 #pragma once
 
 #include "engine/plan/kernel.h"

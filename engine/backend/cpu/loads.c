@@ -4,13 +4,30 @@
 /* All of a kernel's panels should stay in the second-level cache. */
 #define MOST_PANEL_BYTES (512 * KIB)
 
+/* A smaller tensor is likely to be in that cache already. */
+#define FEWEST_PREFETCHED_BYTES MIB
+
 struct reading {
     struct machine *machine;
     const struct value *value;
     const char *tensor;
     size_t element_bytes;
+    int64_t ahead;
     char *block; /* For the elements, if they have to be moved. */
 };
+
+/* Lets memory work while this block is computed. On a Zen 5, an argmax took a third less time. */
+static void prefetch_next(const struct reading *reading, const struct patch *patch)
+{
+    const int64_t first = patch->first + reading->ahead;
+    const int64_t end = first + (int64_t)patch_count(patch);
+    const int64_t size = (int64_t)reading->element_bytes;
+    if (reading->ahead == 0 || first < 0 ||
+        end > reading->machine->kernel->buffers[reading->value->buffer].count)
+        return;
+    for (int64_t at = first * size; at < end * size; at += CACHE_LINE_BYTES)
+        __builtin_prefetch(reading->tensor + at, 0, 2);
+}
 
 static const void *read_patches(const struct reading *reading, int64_t shift)
 {
@@ -20,8 +37,10 @@ static const void *read_patches(const struct reading *reading, int64_t shift)
     for (size_t done = 0; done < count;) {
         struct patch patch = address_patch(machine, value->index, value->axes, done);
         patch.first += shift;
-        if (patch_count(&patch) == count && patch_is_contiguous(&patch))
+        if (patch_count(&patch) == count && patch_is_contiguous(&patch)) {
+            prefetch_next(reading, &patch);
             return reading->tensor + (size_t)patch.first * reading->element_bytes;
+        }
         machine->loops->moves->gather(reading->block + done * reading->element_bytes,
                                       reading->tensor, &patch, reading->element_bytes);
         done += patch_count(&patch);
@@ -68,12 +87,17 @@ static const void *read_shifted(const struct reading *reading)
     return read_each(reading, values_get(machine, id, reading->value->axes));
 }
 
-static const void *read_block(struct machine *machine, const struct value *value, void *own)
+static const void *read_block(struct machine *machine, int id, void *own)
 {
+    const struct value *value = &machine->kernel->values[id];
     const fw_dtype dtype = machine->kernel->buffers[value->buffer].dtype;
     const bool widens = dtype == FW_BOOL || dtype != value->dtype;
-    const struct reading reading = {machine, value, machine->buffers[value->buffer],
-                                    fw_dtype_size(dtype), widens ? machine->staging : own};
+    const struct reading reading = {machine,
+                                    value,
+                                    machine->buffers[value->buffer],
+                                    fw_dtype_size(dtype),
+                                    machine->slots[id].ahead,
+                                    widens ? machine->staging : own};
     const void *stored =
         value->kind == VALUE_GATHER ? read_shifted(&reading) : read_patches(&reading, 0);
     if (!widens)
@@ -93,7 +117,7 @@ static int find_repeated_loop(const struct kernel *kernel, const struct value *v
     return has_passes && value->axes & kernel->row.set ? kernel->row.axes[0] : -1;
 }
 
-bool load_init_panel(struct machine *machine, const struct value *value, struct panel *panel)
+static bool init_panel(struct machine *machine, const struct value *value, struct panel *panel)
 {
     const struct kernel *kernel = machine->kernel;
     const int axis = find_repeated_loop(kernel, value);
@@ -111,19 +135,43 @@ bool load_init_panel(struct machine *machine, const struct value *value, struct 
     return panel->blocks && panel->tags;
 }
 
+/* From a block's elements to the next one's, along the axis that moves first. */
+static int64_t find_ahead(const struct machine *machine, const struct value *value)
+{
+    const struct kernel *kernel = machine->kernel;
+    const struct space *spaces[] = {&kernel->row, &kernel->kept};
+    for (size_t s = 0; s < COUNT_OF(spaces); s++) {
+        for (int i = spaces[s]->count - 1; i >= 0; i--) {
+            const int axis = spaces[s]->axes[i];
+            const int64_t reach = layout_reach(&machine->layout, axis);
+            if (reach < kernel->domain.axes[axis].extent)
+                return reach * value->index->strides[axis];
+        }
+    }
+    return 0;
+}
+
+bool load_init(struct machine *machine, const struct value *value, struct slot *slot)
+{
+    const struct kernel_buffer *buffer = &machine->kernel->buffers[value->buffer];
+    if ((size_t)buffer->count * fw_dtype_size(buffer->dtype) >= FEWEST_PREFETCHED_BYTES)
+        slot->ahead = find_ahead(machine, value);
+    return init_panel(machine, value, &slot->panel);
+}
+
 const void *load_block(struct machine *machine, int id)
 {
     const struct value *value = &machine->kernel->values[id];
     const struct panel *panel = &machine->slots[id].panel;
     const size_t count = machine_count(machine, value->axes);
     if (!panel->blocks || machine->width == 1)
-        return read_block(machine, value, machine->slots[id].own);
+        return read_block(machine, id, machine->slots[id].own);
 
     const size_t at = (size_t)machine->coordinates[panel->axis];
     const struct panel_tag tag = {address_first(machine, value->index), machine->width, count};
     char *block = panel->blocks + at * panel->block_bytes;
     if (memcmp(&panel->tags[at], &tag, sizeof tag) != 0)
-        read_block(machine, value, block);
+        read_block(machine, id, block);
     panel->tags[at] = tag;
     return block;
 }

@@ -14,22 +14,30 @@ void *machine_allocate(struct machine *machine, size_t count, size_t element_byt
     return start ? start + -(uintptr_t)start % CACHE_LINE_BYTES : NULL;
 }
 
-static bool init_slot(struct machine *machine, const struct value *value, struct slot *slot)
+static void choose_loops(const struct machine *machine, const struct value *value,
+                         struct slot *slot)
 {
     const struct loops *loops = machine->loops;
-    slot->element_bytes = fw_dtype_size(value->dtype);
-    slot->operand_dtype = machine->kernel->values[value->args[0]].dtype;
-    const bool takes_operand_type = value->kind == VALUE_APPLY || value_is_reduction(value);
-    slot->functions = loops->elements_of(takes_operand_type ? slot->operand_dtype : value->dtype);
+    const int operand = value->args[value->kind == VALUE_SELECT];
+    const fw_dtype dtype = machine->kernel->values[operand].dtype;
+    const bool has_op = value->kind != VALUE_CONVERT && value->kind != VALUE_SELECT;
+    slot->operand_dtype = has_op ? loops_dtype_for(value->op, dtype) : loops_dtype(dtype);
+    slot->functions =
+        loops->elements_of(value->kind == VALUE_CONVERT ? value->dtype : slot->operand_dtype);
     if (value->kind == VALUE_APPLY)
         slot->math = loops->math_of(value->op, slot->operand_dtype);
-    if (value_is_reduction(value)) {
+    if (value_is_reduction(value) || value->kind == VALUE_SCAN) {
         slot->folds = loops->folds_of(slot->operand_dtype);
         slot->term_count = domain_points(&machine->kernel->domain, value->reduced);
     }
-    if (value->kind == VALUE_CONVERT && slot->operand_dtype == FW_BOOL)
-        slot->operand_dtype = FW_UINT8; /* Loops over bytes vectorize, but not those over bools. */
-    if (value->kind == VALUE_LOAD && !load_init_panel(machine, value, &slot->panel))
+}
+
+static bool init_slot(struct machine *machine, const struct value *value, struct slot *slot)
+{
+    slot->element_bytes = fw_dtype_size(value->dtype);
+    if (value->arg_count > 0)
+        choose_loops(machine, value, slot);
+    if (value->kind == VALUE_LOAD && !load_init(machine, value, slot))
         return false;
 
     const size_t points = machine_most_points(machine);
@@ -39,16 +47,41 @@ static bool init_slot(struct machine *machine, const struct value *value, struct
     const size_t companions = has_two ? 2 * points : value_is_reduction(value) * count;
     slot->own = machine_allocate(machine, count, slot->element_bytes);
     slot->repeated = repeats ? machine_allocate(machine, points, slot->element_bytes) : slot->own;
-    slot->companion = companions ? machine_allocate(machine, companions, sizeof(int64_t)) : slot->own;
+    slot->companion =
+        companions ? machine_allocate(machine, companions, sizeof(int64_t)) : slot->own;
     return slot->own && slot->repeated && slot->companion;
+}
+
+static bool is_only_use(const struct kernel *kernel, const struct store *store)
+{
+    int uses = 0;
+    for (int i = 0; i < kernel->store_count; i++)
+        uses += kernel->stores[i].value == store->value;
+    for (int id = store->value + 1; id < kernel->value_count; id++)
+        for (int i = 0; i < kernel->values[id].arg_count; i++)
+            uses += kernel->values[id].args[i] == store->value;
+    return uses == 1;
+}
+
+/* The tensor may be shared memory, so nothing is ever read back from it. */
+static bool can_compute_in_place(const struct kernel *kernel, const struct store *store,
+                                 axis_set axes)
+{
+    const struct value *value = &kernel->values[store->value];
+    return (value->kind == VALUE_APPLY || value->kind == VALUE_CONVERT ||
+            value->kind == VALUE_SELECT) &&
+           value->axes == axes && value->dtype == kernel->buffers[store->buffer].dtype &&
+           is_only_use(kernel, store);
 }
 
 static struct outlet outlet_of(const struct machine *machine, const struct store *store)
 {
     const struct kernel *kernel = machine->kernel;
     const bool is_in_pass = kernel_store_scope(kernel, store) == SCOPE_ELEMENT;
+    const axis_set axes = index_axes(&kernel->domain, store->index);
     return (struct outlet){
-        .axes = index_axes(&kernel->domain, store->index),
+        .axes = axes,
+        .is_in_place = can_compute_in_place(kernel, store, axes),
         .pass = is_in_pass ? kernel->values[store->value].pass : kernel->pass_count,
         .table = machine->buffers[store->buffer],
     };

@@ -1,8 +1,8 @@
 /* One thread's state as it interprets a kernel: the block that it is at, and that block's values.
  *
  * A value has one element for each point of the block that it can tell apart: one for all, one for
- * each lane, one for each row, or row after row of lanes. It is computed when it is needed, and kept
- * until one of its axes moves. */
+ * each lane, one for each row, or row after row of lanes. It is computed when it is needed, and
+ * kept until one of its axes moves. */
 #pragma once
 
 #include "engine/backend/cpu/layout.h"
@@ -17,7 +17,7 @@ struct panel {
         int64_t first;
         size_t width;
         size_t count; /* 0 while the block is empty. */
-    } *tags;
+    } * tags;
 };
 
 struct slot {
@@ -40,6 +40,7 @@ struct slot {
     const struct fold_loops *folds;
     math_loop *math;
     double term_count; /* Of a reduction. */
+    int64_t ahead;     /* From a load's block to its next, unless that is not to be prefetched. */
     struct panel panel;
     size_t saved_at; /* Where a row reduction lies among the saved results of a part. */
 };
@@ -47,8 +48,9 @@ struct slot {
 /* What a store needs at each block. */
 struct outlet {
     axis_set axes;
-    int pass;    /* The kernel's `pass_count` if it follows the passes. */
-    void *table; /* Of a tally. */
+    int pass;         /* The kernel's `pass_count` if it follows the passes. */
+    bool is_in_place; /* Its value may be computed straight into the tensor. */
+    void *table;      /* Of a tally. */
 };
 
 struct machine {
@@ -108,8 +110,8 @@ static inline size_t machine_most_points(const struct machine *machine)
 /* Goes to a block of a space, by its number. */
 void machine_seek(struct machine *machine, const struct space *space, int64_t block);
 
-/* Steps to the next block of a space. After the last, or once it is stopped, it is back at the first
- * and returns false. */
+/* Steps to the next block of a space. After the last, or once it is stopped, it is back at the
+ * first and returns false. */
 bool machine_advance(struct machine *machine, const struct space *space);
 
 /* Repeats the first element until there are `count`. */
@@ -134,9 +136,12 @@ int64_t *address_all(struct machine *machine, const struct index *index, axis_se
 /* A value's elements, laid out as if it varied along `axes`, which include its own. */
 const void *values_get(struct machine *machine, int id, axis_set axes);
 
+/* Writes those of an apply, a convert or a select to `out`, and does not keep them. */
+void values_operate(struct machine *machine, int id, void *out);
+
 /* loads.c */
 
-bool load_init_panel(struct machine *machine, const struct value *value, struct panel *panel);
+bool load_init(struct machine *machine, const struct value *value, struct slot *slot);
 
 /* Returns the elements of a load or a gather. */
 const void *load_block(struct machine *machine, int id);

@@ -1,9 +1,9 @@
 #include "engine/backend/cpu/processor.h"
 
-#define LOOPS_IN(set)                                                           \
-    {                                                                           \
+#define LOOPS_IN(set)                                                             \
+    {                                                                             \
         NAME_IN(set, elements_of), NAME_IN(set, folds_of), NAME_IN(set, math_of), \
-            &NAME_IN(set, moves), &NAME_IN(set, keyed)                          \
+            &NAME_IN(set, moves), &NAME_IN(set, keyed)                            \
     }
 
 static const struct loops baseline = LOOPS_IN(baseline);

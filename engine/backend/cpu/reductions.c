@@ -191,10 +191,9 @@ void reduction_scan(struct machine *machine, int id)
     }
 
     if (axis == machine->layout.lane_axis) {
-        const struct fold_loops *folds = machine->loops->folds_of(value->dtype);
         for (size_t at = 0; at < count * size; at += size)
-            folds->scan(value->op, out + at * machine->width, totals + at, excesses + at,
-                        terms + at * machine->width, machine->width);
+            slot->folds->scan(value->op, out + at * machine->width, totals + at, excesses + at,
+                              terms + at * machine->width, machine->width);
         return;
     }
     for (size_t step = 0; step < machine_rows(machine, AXIS_BIT(axis)); step++) {

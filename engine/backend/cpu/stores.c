@@ -20,11 +20,26 @@ static void write_block(struct machine *machine, const struct store *store, axis
     }
 }
 
+static void write_value(struct machine *machine, const struct store *store,
+                        const struct outlet *outlet)
+{
+    if (outlet->is_in_place) {
+        const struct patch patch = address_patch(machine, store->index, outlet->axes, 0);
+        if (patch_count(&patch) == machine_count(machine, outlet->axes) &&
+            patch_is_contiguous(&patch)) {
+            const size_t at = (size_t)patch.first * machine->slots[store->value].element_bytes;
+            values_operate(machine, store->value, (char *)machine->buffers[store->buffer] + at);
+            return;
+        }
+    }
+    write_block(machine, store, outlet->axes, values_get(machine, store->value, outlet->axes));
+}
+
 /* The lanes are columns, and begin at the start of a strip. */
 static void fold_strips(struct machine *machine, const struct store *store, axis_set axes)
 {
-    const struct fold_loops *folds =
-        machine->loops->folds_of(machine->kernel->values[store->value].dtype);
+    const fw_dtype dtype = machine->kernel->values[store->value].dtype;
+    const struct fold_loops *folds = machine->loops->folds_of(loops_dtype_for(store->fold, dtype));
     const void *terms = values_get(machine, store->value, axes | machine->lane_bit);
     const int64_t strip_width = machine->kernel->strip_width;
     int64_t *column = &machine->coordinates[machine->layout.lane_axis];
@@ -43,10 +58,10 @@ static const void *get_as(struct machine *machine, int id, axis_set axes, fw_dty
                           void *spare)
 {
     const void *elements = values_get(machine, id, axes);
-    const fw_dtype from = machine->kernel->values[id].dtype;
+    const fw_dtype from = loops_dtype(machine->kernel->values[id].dtype);
     if (machine->slots[id].element_bytes == fw_dtype_size(dtype))
         return elements;
-    machine->loops->elements_of(dtype)->convert(spare, from == FW_BOOL ? FW_UINT8 : from, elements,
+    machine->loops->elements_of(dtype)->convert(spare, from, elements,
                                                 machine_count(machine, axes));
     return spare;
 }
@@ -97,7 +112,6 @@ void stores_write(struct machine *machine, int pass)
         else if (store->folds)
             fold_strips(machine, store, outlet->axes);
         else
-            write_block(machine, store, outlet->axes,
-                        values_get(machine, store->value, outlet->axes));
+            write_value(machine, store, outlet);
     }
 }

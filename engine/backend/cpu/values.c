@@ -57,21 +57,23 @@ static void reduce_serially(struct machine *machine, int id)
     reduction_end(machine, id);
 }
 
-static void operate(struct machine *machine, const struct value *value, const struct slot *slot)
+void values_operate(struct machine *machine, int id, void *out)
 {
+    const struct value *value = &machine->kernel->values[id];
+    const struct slot *slot = &machine->slots[id];
     const size_t count = machine_count(machine, value->axes);
     const void *args[COUNT_OF(value->args)] = {0};
     for (int i = 0; i < value->arg_count; i++)
         args[i] = values_get(machine, value->args[i], value->axes);
 
     if (slot->math)
-        slot->math(slot->own, args[0], args[1], count);
+        slot->math(out, args[0], args[1], count);
     else if (value->kind == VALUE_APPLY)
-        slot->functions->apply(value->op, slot->own, args[0], args[1], count);
+        slot->functions->apply(value->op, out, args[0], args[1], count);
     else if (value->kind == VALUE_CONVERT)
-        slot->functions->convert(slot->own, slot->operand_dtype, args[0], count);
+        slot->functions->convert(out, slot->operand_dtype, args[0], count);
     else if (value->kind == VALUE_SELECT)
-        slot->functions->select(slot->own, args[0], args[1], args[2], count);
+        slot->functions->select(out, args[0], args[1], args[2], count);
 }
 
 static const void *compute(struct machine *machine, int id)
@@ -105,7 +107,7 @@ static const void *compute(struct machine *machine, int id)
         merge(machine, value, slot);
         break;
     default:
-        operate(machine, value, slot);
+        values_operate(machine, id, slot->own);
     }
     return slot->own;
 }

@@ -32,15 +32,12 @@ SPECIALIZED T TYPED(fold_row, T)(T (*join)(T, T), T start, const T *terms, size_
     const size_t whole = count - count % STRANDS;
     const int rest = (int)(count - whole);
 
-    AS_VECTORS for (int i = 0; i < STRANDS; i++)
-        strands[i] = i < rest ? terms[whole + i] : start;
+    AS_VECTORS for (int i = 0; i < STRANDS; i++) strands[i] = i < rest ? terms[whole + i] : start;
     for (size_t at = 0; at < whole; at += STRANDS)
-        AS_VECTORS EACH(i, STRANDS)
-            strands[i] = join(strands[i], terms[at + i]);
+        AS_VECTORS EACH(i, STRANDS) strands[i] = join(strands[i], terms[at + i]);
 #pragma GCC unroll 8
     for (size_t half = STRANDS / 2; half > 0; half /= 2)
-        AS_VECTORS EACH(i, half)
-            strands[i] = join(strands[i], strands[i + half]);
+        AS_VECTORS EACH(i, half) strands[i] = join(strands[i], strands[i + half]);
     return strands[0];
 }
 
@@ -99,11 +96,11 @@ static void TYPED(fold_rows, T)(enum op fold, void *totals, const void *terms,
 #endif
     T start;
     TYPED(start, T)(fold, &start);
-#define CASE(id, name)                                                                       \
-    case OP_##id:                                                                            \
-        EACH(i, patch->rows)                                                                 \
-            ((T *)totals)[i] = TYPED(fold_row, T)(TYPED(op_##name, T), start,                \
-                                                  row + i * patch->pitch, patch->width);     \
+#define CASE(id, name)                                                                   \
+    case OP_##id:                                                                        \
+        EACH(i, patch->rows)                                                             \
+            ((T *)totals)[i] = TYPED(fold_row, T)(TYPED(op_##name, T), start,            \
+                                                  row + i * patch->pitch, patch->width); \
         break;
     switch (fold) {
         FOLDS(CASE)

@@ -7,12 +7,12 @@
 #define TALLY_CHUNK 256
 
 #ifdef __clang__ /* Its shuffles take only literal lanes. */
-#define SHUFFLE(keys, lanes)                            \
-    ({                                                  \
-        __typeof__(keys) moved = lanes;                 \
-        for (size_t lane = 0; lane < LANES; lane++)     \
-            moved[lane] = (keys)[moved[lane]];          \
-        moved;                                          \
+#define SHUFFLE(keys, lanes)                        \
+    ({                                              \
+        __typeof__(keys) moved = lanes;             \
+        for (size_t lane = 0; lane < LANES; lane++) \
+            moved[lane] = (keys)[moved[lane]];      \
+        moved;                                      \
     })
 #else
 #define SHUFFLE __builtin_shuffle

@@ -121,11 +121,25 @@ struct loops {
     const struct keyed_loops *keyed;
 };
 
-#define DECLARE_LOOPS(set)                                                   \
+/* Loops over bytes vectorize, but not those over bools. */
+static inline fw_dtype loops_dtype(fw_dtype dtype)
+{
+    return dtype == FW_BOOL ? FW_UINT8 : dtype;
+}
+
+/* The same, where the operation on bytes of 0 and 1 gives 0 or 1. */
+static inline fw_dtype loops_dtype_for(enum op op, fw_dtype dtype)
+{
+    const bool is_logical = op == OP_BITWISE_AND || op == OP_BITWISE_OR || op == OP_BITWISE_XOR ||
+                            op == OP_MULTIPLY || op == OP_MINIMUM || op == OP_MAXIMUM;
+    return is_logical || op_table[op].result == RESULT_BOOL ? loops_dtype(dtype) : dtype;
+}
+
+#define DECLARE_LOOPS(set)                                                     \
     const struct element_functions *NAME_IN(set, elements_of)(fw_dtype dtype); \
-    const struct fold_loops *NAME_IN(set, folds_of)(fw_dtype dtype);         \
-    math_loop *NAME_IN(set, math_of)(enum op op, fw_dtype dtype);            \
-    extern const struct move_loops NAME_IN(set, moves);                      \
+    const struct fold_loops *NAME_IN(set, folds_of)(fw_dtype dtype);           \
+    math_loop *NAME_IN(set, math_of)(enum op op, fw_dtype dtype);              \
+    extern const struct move_loops NAME_IN(set, moves);                        \
     extern const struct keyed_loops NAME_IN(set, keyed);
 
 DECLARE_LOOPS(baseline)

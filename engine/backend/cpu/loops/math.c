@@ -12,29 +12,29 @@
 
 /* Columns: operation, name, operands, and whether it is taken for float32 and for float64. Those
  * that are not would exceed the tolerances of docs/accuracy.md. */
-#define MATH_TABLE(ROW)                \
+#define MATH_TABLE(ROW)               \
     ROW(EXP, exp, v, true, false)     \
-    ROW(EXP2, exp2, v, true, true)   \
-    ROW(EXPM1, expm1, v, true, true) \
-    ROW(LOG, log, v, true, true)     \
-    ROW(LOG1P, log1p, v, true, true) \
-    ROW(LOG2, log2, v, true, true)   \
-    ROW(LOG10, log10, v, true, true) \
+    ROW(EXP2, exp2, v, true, true)    \
+    ROW(EXPM1, expm1, v, true, true)  \
+    ROW(LOG, log, v, true, true)      \
+    ROW(LOG1P, log1p, v, true, true)  \
+    ROW(LOG2, log2, v, true, true)    \
+    ROW(LOG10, log10, v, true, true)  \
     ROW(SIN, sin, v, true, false)     \
     ROW(COS, cos, v, true, false)     \
     ROW(TAN, tan, v, true, false)     \
     ROW(ASIN, asin, v, true, false)   \
-    ROW(ACOS, acos, v, true, true)   \
-    ROW(ATAN, atan, v, true, true)   \
+    ROW(ACOS, acos, v, true, true)    \
+    ROW(ATAN, atan, v, true, true)    \
     ROW(SINH, sinh, v, true, false)   \
-    ROW(COSH, cosh, v, true, true)   \
-    ROW(TANH, tanh, v, true, true)   \
-    ROW(ASINH, asinh, v, true, true) \
+    ROW(COSH, cosh, v, true, true)    \
+    ROW(TANH, tanh, v, true, true)    \
+    ROW(ASINH, asinh, v, true, true)  \
     ROW(ACOSH, acosh, v, true, false) \
     ROW(ATANH, atanh, v, true, false) \
     ROW(CBRT, cbrt, v, false, true)   \
-    ROW(ERF, erf, v, true, true)     \
-    ROW(ERFC, erfc, v, true, true)   \
+    ROW(ERF, erf, v, true, true)      \
+    ROW(ERFC, erfc, v, true, true)    \
     ROW(ATAN2, atan2, vv, true, true) \
     ROW(POW, pow, vv, true, true)
 
@@ -54,23 +54,23 @@ typedef double double_vector __attribute__((vector_size(VECTOR_BYTES), aligned(1
 #define OPERANDS_vv(a, b) a, b
 
 /* The last vector is filled up with a value that no function takes its slow way for. */
-#define DEFINE_LOOP(T, name, operands)                                                    \
-    T##_vector SYMBOL_##T(operands, name)(OPERANDS_##operands(T##_vector, T##_vector));   \
-    static void name##_##T(void *out, const void *a, const void *b, size_t count)         \
-    {                                                                                     \
-        const T##_vector *x = a;                                                          \
-        const T##_vector *y = b ? b : a;                                                  \
-        T##_vector *results = out;                                                        \
-        size_t left_bytes = count * sizeof(T);                                            \
-        for (; left_bytes >= VECTOR_BYTES; left_bytes -= VECTOR_BYTES, x++, y++)          \
-            *results++ = SYMBOL_##T(operands, name)(OPERANDS_##operands(*x, *y));         \
-        if (left_bytes == 0)                                                              \
-            return;                                                                       \
-        T##_vector last[2] = {(T##_vector){0} + (T)0.5, (T##_vector){0} + (T)0.5};        \
-        memcpy(&last[0], x, left_bytes);                                                  \
-        memcpy(&last[1], y, left_bytes);                                                  \
-        last[0] = SYMBOL_##T(operands, name)(OPERANDS_##operands(last[0], last[1]));      \
-        memcpy(results, last, left_bytes);                                                \
+#define DEFINE_LOOP(T, name, operands)                                                  \
+    T##_vector SYMBOL_##T(operands, name)(OPERANDS_##operands(T##_vector, T##_vector)); \
+    static void name##_##T(void *out, const void *a, const void *b, size_t count)       \
+    {                                                                                   \
+        const T##_vector *x = a;                                                        \
+        const T##_vector *y = b ? b : a;                                                \
+        T##_vector *results = out;                                                      \
+        size_t left_bytes = count * sizeof(T);                                          \
+        for (; left_bytes >= VECTOR_BYTES; left_bytes -= VECTOR_BYTES, x++, y++)        \
+            *results++ = SYMBOL_##T(operands, name)(OPERANDS_##operands(*x, *y));       \
+        if (left_bytes == 0)                                                            \
+            return;                                                                     \
+        T##_vector last[2] = {(T##_vector){0} + (T)0.5, (T##_vector){0} + (T)0.5};      \
+        memcpy(&last[0], x, left_bytes);                                                \
+        memcpy(&last[1], y, left_bytes);                                                \
+        last[0] = SYMBOL_##T(operands, name)(OPERANDS_##operands(last[0], last[1]));    \
+        memcpy(results, last, left_bytes);                                              \
     }
 
 /* libmvec has no ldexp, on which sums by key rely. Where the power of two is a normal number,
@@ -102,12 +102,12 @@ MATH_TABLE(ROW)
 math_loop *EXPORTED(math_of)(enum op op, fw_dtype dtype)
 {
     static math_loop *const loops[OP_COUNT][DTYPE_COUNT] = {
-#define ROW(id, name, operands, for_float32, for_float64)        \
+#define ROW(id, name, operands, for_float32, for_float64)          \
     [OP_##id] = {[FW_FLOAT32] = for_float32 ? name##_float : NULL, \
                  [FW_FLOAT64] = for_float64 ? name##_double : NULL},
         MATH_TABLE(ROW)
 #undef ROW
-        [OP_LDEXP] = {[FW_FLOAT64] = ldexp_double},
+            [OP_LDEXP] = {[FW_FLOAT64] = ldexp_double},
     };
     return loops[op][dtype];
 }

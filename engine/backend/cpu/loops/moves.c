@@ -44,22 +44,21 @@ SPECIALIZED void gather_rows(int64_t size, int64_t step, char *restrict block,
 /* With a small constant step, the compiler loads whole vectors and shuffles them. */
 SPECIALIZED void gather_by_step(int64_t size, void *block, const void *tensor, struct patch patch)
 {
-#define CASE(step)                                    \
-    case step:                                        \
+#define CASE(step)                                     \
+    case step:                                         \
         gather_rows(size, step, block, tensor, patch); \
         break;
     switch (patch.step) {
-        CASE(-1) CASE(0) CASE(1) CASE(2) CASE(3) CASE(4)
-    default:
-        gather_rows(size, patch.step, block, tensor, patch);
+        CASE(-1)
+        CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) default
+            : gather_rows(size, patch.step, block, tensor, patch);
     }
 #undef CASE
 }
 
-static void gather(void *block, const void *tensor, const struct patch *patch, size_t element_bytes)
-{
-    BY_SIZE(element_bytes, gather_by_step, block, tensor, straighten(*patch))
-}
+static void gather(void *block, const void *tensor, const struct patch *patch,
+                   size_t element_bytes){
+    BY_SIZE(element_bytes, gather_by_step, block, tensor, straighten(*patch))}
 
 SPECIALIZED void scatter_rows(int64_t size, char *restrict tensor, const char *restrict block,
                               struct patch patch)
@@ -75,10 +74,8 @@ SPECIALIZED void scatter_rows(int64_t size, char *restrict tensor, const char *r
 }
 
 static void scatter(void *tensor, const void *block, const struct patch *patch,
-                    size_t element_bytes)
-{
-    BY_SIZE(element_bytes, scatter_rows, tensor, block, straighten(*patch))
-}
+                    size_t element_bytes){
+    BY_SIZE(element_bytes, scatter_rows, tensor, block, straighten(*patch))}
 
 SPECIALIZED void gather_each(int64_t size, char *restrict block, const char *tensor,
                              const int64_t *offsets, size_t count)
