@@ -1,9 +1,9 @@
 # The tests of the server and the runtime under ThreadSanitizer, which needs a build of its own.
 
 THREAD_BUILD := BUILD=$(BUILD)/threads CUDA=0 SANITIZE=thread CFLAGS='-O1 -g' CPU_CFLAGS=
-THREAD_SUITES := $(filter $(addprefix $(BUILD)/tests/test_,cache% runtime% server%),$(UNIT_TESTS))
+THREAD_SUITES := $(filter $(addprefix $(BUILD)/tests/test_,cache% cpu runtime% server%),$(UNIT_TESTS))
 THREAD_TESTS := $(wildcard $(patsubst %,tests/e2e/test_%.py,accounts batching caching connections \
-    contention isolation killed_clients lifecycle lost_device methods metrics quotas repeats \
+    contention cpu isolation killed_clients lifecycle lost_device methods metrics quotas repeats \
     rows shared_memory stream tcp tls))
 # It runs `fusewire load`, which joins its threads with a call that the sanitizer does not know.
 THREAD_TESTS += --deselect=tests/e2e/test_tls.py::test_the_library_pipelines_without_an_error

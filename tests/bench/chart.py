@@ -21,6 +21,8 @@ MARKS = {
     "jax": ("#1f9e72", "M0-5l5 5-5 5-5-5z"),
     "cupy": ("#b08900", "M-3.5-3.5l7 7m0-7l-7 7"),
     "keops": ("#d6559f", "M-5 0h10M0-5v10"),
+    "numpy": ("#4d77cf", "M-4.5-2.5h9v5h-9z"),
+    "numexpr": ("#1098ad", "M-2.5-4.5h5v9h-5z"),
 }
 # An axis out to the slowest peer would crowd all that matters into its first tenth.
 TICKS = (1, 1.5, 2, 3, 4, 6, 8, 12, 16)

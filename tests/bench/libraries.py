@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tests.bench import fused, keops
+from tests.bench import keops, numexpr_parts
 from tests.bench.job_names import cupy_job_names, jax_job_names, numpy_job_names, timed_job_names
 from tests.bench.workloads import Workload
 from tests.support.rpc import BFLOAT16, Array
@@ -79,7 +79,7 @@ def numpy_library() -> Library:
 
 def timed_numpy_library(_on_gpu: bool) -> Library:
     """At its fastest: it gets float32 for the 16-bit floats, which it computes one at a time."""
-    from scipy.special import erf
+    from scipy.special import erf  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
     def upload(array: Array) -> Array:
         return array.astype(np.float32) if array.dtype in (np.float16, BFLOAT16) else array
@@ -94,20 +94,24 @@ def timed_numpy_library(_on_gpu: bool) -> Library:
 
 
 def numexpr_library(on_gpu: bool) -> Library:
-    import numexpr
+    import numexpr  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
     def softmax(x: Any, axis: int) -> Any:
-        e = fused.evaluate("exp(x0 - x1)", x, x.max(axis, keepdims=True))
-        return fused.evaluate("x0 / x1", e, e.sum(axis, keepdims=True))
+        e = numexpr_parts.evaluate("exp(x0 - x1)", x, x.max(axis, keepdims=True))
+        return numexpr_parts.evaluate("x0 / x1", e, e.sum(axis, keepdims=True))
 
     def logsumexp(x: Any, axis: int) -> Any:
         top = x.max(axis, keepdims=True)
-        return np.log(fused.evaluate("exp(x0 - x1)", x, top).sum(axis)) + top.squeeze(axis)
+        return np.log(numexpr_parts.evaluate("exp(x0 - x1)", x, top).sum(axis)) + top.squeeze(axis)
 
     library = timed_numpy_library(on_gpu)
-    names = library.names | {"evaluate": fused.evaluate, "softmax": softmax, "logsumexp": logsumexp}
+    names = library.names | {
+        "evaluate": numexpr_parts.evaluate,
+        "softmax": softmax,
+        "logsumexp": logsumexp,
+    }
     version = f"numexpr {numexpr.__version__}"
-    return replace(library, version=version, names=names, rewrite=fused.rewrite)
+    return replace(library, version=version, names=names, rewrite=numexpr_parts.rewrite)
 
 
 def torch_library(on_gpu: bool) -> Library:

@@ -154,7 +154,14 @@ def test_an_index_may_differ_only_at_a_near_tie(checker):
 
 
 @pytest.mark.parametrize(
-    ("peer", "module"), [("eager", "torch"), ("jax", "jax"), ("keops", "pykeops")]
+    ("peer", "module"),
+    [
+        ("eager", "torch"),
+        ("jax", "jax"),
+        ("keops", "pykeops"),
+        ("numpy", "scipy"),
+        ("numexpr", "numexpr"),
+    ],
 )
 def test_a_peer_computes_the_same_expressions(peer, module):
     pytest.importorskip(module)

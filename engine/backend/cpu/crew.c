@@ -7,7 +7,7 @@
 #include "engine/backend/cpu/courtesy.h"
 #include "engine/cache/workers.h"
 
-/* Memory is the limit long before this many. */
+/* Each has a machine, and perhaps a table, for every kernel that it helps with. */
 #define MOST_HELPERS 31
 
 struct call {

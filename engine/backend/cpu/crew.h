@@ -18,5 +18,5 @@ int crew_size(void);
  * Returning false skips the parts that have not begun. */
 typedef bool crew_part_fn(void *context, int seat, int64_t part);
 
-/* Runs each part once, on at most `seats` threads. False if any part was. */
+/* Runs each part once, on at most `seats` threads. False if any part returned false. */
 bool crew_run(crew_part_fn *run, void *context, int64_t parts, int seats);

@@ -6,11 +6,11 @@
 /* With fewer blocks of kept points than this, threads would finish unevenly, and rows are cut. */
 #define ENOUGH_PARTS 16
 
-/* In all rows together. Each has its totals saved. */
+/* In all rows together. Each has its results saved. */
 #define MOST_SAVED_PIECES 64
 
 /* For all threads' copies of a kernel's tables. */
-#define MOST_COPIED_BYTES (64 * MIB)
+#define MOST_COPIED_BYTES (32 * MIB)
 
 static double estimate_cost(const struct kernel *kernel)
 {
@@ -34,12 +34,21 @@ static int threads_for_tables(const struct kernel *kernel, int threads)
     return (int)MIN(threads, 1 + MIN(term_bytes / 2, MOST_COPIED_BYTES) / copy_bytes);
 }
 
-static bool reduces_rows(const struct kernel *kernel)
+/* A spread has to count each piece's digits first, which pays only with threads. Its result is the
+ * same either way. */
+static bool can_cut_rows(const struct kernel *kernel, int threads)
+{
+    if (kernel_has(kernel, VALUE_SPREAD))
+        return threads > 1 && kernel->store_count == 1;
+    return !kernel_has(kernel, VALUE_SCAN);
+}
+
+static bool saves_results(const struct kernel *kernel)
 {
     for (int id = 0; id < kernel->value_count; id++)
         if (kernel_is_row_reduction(kernel, &kernel->values[id]))
             return true;
-    return false;
+    return kernel_spreads(kernel);
 }
 
 struct division division_choose(const struct kernel *kernel, const struct layout *layout,
@@ -53,11 +62,10 @@ struct division division_choose(const struct kernel *kernel, const struct layout
     };
     const int64_t wanted = (int64_t)MIN(estimate_cost(kernel) / PART_COST + 1, INT32_MAX);
     division.parts = MIN(wanted, division.kept_blocks);
-    if (division.kept_blocks >= ENOUGH_PARTS || kernel_has(kernel, VALUE_SCAN) ||
-        kernel_spreads(kernel))
+    if (division.kept_blocks >= ENOUGH_PARTS || !can_cut_rows(kernel, threads))
         return division;
 
-    const int64_t parts = reduces_rows(kernel) ? MIN(wanted, MOST_SAVED_PIECES) : wanted;
+    const int64_t parts = saves_results(kernel) ? MIN(wanted, MOST_SAVED_PIECES) : wanted;
     const int64_t pieces = MIN(parts / division.kept_blocks, division.row_blocks);
     if (pieces > 1) {
         division.pieces = pieces;

@@ -12,7 +12,7 @@ struct division {
     int threads; /* The most that may take parts. */
 };
 
-/* Only `threads` depends on anything but the kernel, so every run sums in the same order. */
+/* Where the order of the work can show, the parts depend on the kernel alone. */
 struct division division_choose(const struct kernel *kernel, const struct layout *layout,
                                 int threads);
 

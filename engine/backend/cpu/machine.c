@@ -5,7 +5,7 @@
 #include "engine/backend/cpu/courtesy.h"
 #include "engine/backend/cpu/processor.h"
 
-#define STEPS_PER_COURTESY 8
+#define STEPS_PER_COURTESY 4
 
 void *machine_allocate(struct machine *machine, size_t count, size_t element_bytes)
 {
@@ -170,4 +170,22 @@ void machine_fill(const struct machine *machine, void *block, size_t element_byt
     memcpy(&first, block, element_bytes);
     machine->loops->moves->gather(block, &first, &(struct patch){.width = count, .rows = 1},
                                   element_bytes);
+}
+
+static void for_reductions_in_pass(struct machine *machine, int pass,
+                                   void (*action)(struct machine *, int id))
+{
+    for (int id = 0; id < machine->kernel->value_count; id++)
+        if (machine_passes_to_reduce(machine->kernel, id) == pass + 1)
+            action(machine, id);
+}
+
+void machine_run_pass(struct machine *machine, int pass, int64_t blocks)
+{
+    for_reductions_in_pass(machine, pass, reduction_begin);
+    do {
+        for_reductions_in_pass(machine, pass, reduction_feed);
+        stores_write(machine, pass);
+    } while (machine_advance(machine, &machine->kernel->row) && --blocks > 0);
+    for_reductions_in_pass(machine, pass, reduction_end);
 }

@@ -114,6 +114,16 @@ void machine_seek(struct machine *machine, const struct space *space, int64_t bl
  * first and returns false. */
 bool machine_advance(struct machine *machine, const struct space *space);
 
+/* How many passes end before a row reduction has its result; 0 for any other value. */
+static inline int machine_passes_to_reduce(const struct kernel *kernel, int id)
+{
+    const struct value *value = &kernel->values[id];
+    return value->reduced & kernel->row.set ? value->pass : 0;
+}
+
+/* Makes a pass over that many blocks of the row, from the one that it is at. */
+void machine_run_pass(struct machine *machine, int pass, int64_t blocks);
+
 /* Repeats the first element until there are `count`. */
 void machine_fill(const struct machine *machine, void *block, size_t element_bytes, size_t count);
 
@@ -165,3 +175,6 @@ void reduction_scan(struct machine *machine, int id);
 /* stores.c */
 
 void stores_write(struct machine *machine, int pass);
+
+/* Adds the block's keys to the count of each digit, in a kernel that only spreads. */
+void stores_count_digits(struct machine *machine, int64_t *counts);

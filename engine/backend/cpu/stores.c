@@ -94,7 +94,16 @@ static void spread(struct machine *machine, const struct store *store)
     const void *keys = values_get(machine, value->args[0], value->axes);
     char *row = machine->buffers[store->buffer];
     row += (size_t)address_first(machine, store->index) * slot->element_bytes;
-    machine->loops->keyed->spread(row, next, keys, slot->element_bytes, machine->width, value);
+    machine->loops->keyed->spread(row, (size_t)machine->kernel->row.points, next, keys,
+                                  slot->element_bytes, machine->width, value);
+}
+
+void stores_count_digits(struct machine *machine, int64_t *counts)
+{
+    const int id = machine->kernel->stores[0].value;
+    const struct value *value = &machine->kernel->values[id];
+    machine->loops->keyed->count_digits(counts, values_get(machine, value->args[0], value->axes),
+                                        machine->slots[id].element_bytes, machine->width, value);
 }
 
 void stores_write(struct machine *machine, int pass)

@@ -31,13 +31,20 @@ SPECIALIZED T TYPED(fold_row, T)(T (*join)(T, T), T start, const T *terms, size_
     T strands[STRANDS];
     const size_t whole = count - count % STRANDS;
     const int rest = (int)(count - whole);
-
-    AS_VECTORS for (int i = 0; i < STRANDS; i++) strands[i] = i < rest ? terms[whole + i] : start;
-    for (size_t at = 0; at < whole; at += STRANDS)
-        AS_VECTORS EACH(i, STRANDS) strands[i] = join(strands[i], terms[at + i]);
+    AS_VECTORS
+    for (int i = 0; i < STRANDS; i++)
+        strands[i] = i < rest ? terms[whole + i] : start;
+    for (size_t at = 0; at < whole; at += STRANDS) {
+        AS_VECTORS
+        EACH(i, STRANDS)
+            strands[i] = join(strands[i], terms[at + i]);
+    }
 #pragma GCC unroll 8
-    for (size_t half = STRANDS / 2; half > 0; half /= 2)
-        AS_VECTORS EACH(i, half) strands[i] = join(strands[i], strands[i + half]);
+    for (size_t half = STRANDS / 2; half > 0; half /= 2) {
+        AS_VECTORS
+        EACH(i, half)
+            strands[i] = join(strands[i], strands[i + half]);
+    }
     return strands[0];
 }
 
@@ -110,14 +117,15 @@ static void TYPED(fold_rows, T)(enum op fold, void *totals, const void *terms,
 #undef CASE
 }
 
-/* Where there is a NaN, that is the extreme. */
+/* Where there is a NaN, that is the extreme. Shared memory may no longer hold it at all. */
 static size_t TYPED(find, T)(const void *extreme, const void *terms, size_t count)
 {
     const T wanted = *(const T *)extreme;
-    int first = (int)count;
+    const int last = (int)count - 1;
+    int first = last;
     for (int i = 0; i < (int)count; i++) {
         const T term = ((const T *)terms)[i];
-        const int found = (term == wanted) | OP(not_equal)(term, term) ? i : (int)count;
+        const int found = (term == wanted) | OP(not_equal)(term, term) ? i : last;
         first = MIN(first, found);
     }
     return (size_t)first;

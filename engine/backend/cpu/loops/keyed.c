@@ -59,14 +59,25 @@ SPECIALIZED void set_word(void *words, size_t word_bytes, size_t i, uint64_t wor
         ((uint64_t *)words)[i] = word;
 }
 
-static void spread(void *row, int64_t *next, const void *keys, size_t key_bytes, size_t count,
-                   const struct value *spread)
+static void count_digits(int64_t *counts, const void *keys, size_t key_bytes, size_t count,
+                         const struct value *spread)
+{
+    const uint64_t mask = (uint64_t)spread->constant.integer - 1;
+    const uint32_t shift = spread->argument;
+    for (size_t i = 0; i < count; i++)
+        counts[word_at(keys, key_bytes, i) >> shift & mask]++;
+}
+
+/* Keys in shared memory may have changed since they were counted, and must stay in the row. */
+static void spread(void *row, size_t length, int64_t *next, const void *keys, size_t key_bytes,
+                   size_t count, const struct value *spread)
 {
     const uint64_t mask = (uint64_t)spread->constant.integer - 1;
     const uint32_t shift = spread->argument;
     for (size_t i = 0; i < count; i++) {
         const uint64_t key = word_at(keys, key_bytes, i);
-        const size_t at = (size_t)next[key >> shift & mask]++;
+        const size_t place = (size_t)next[key >> shift & mask]++;
+        const size_t at = MIN(place, length - 1);
         set_word(row, key_bytes, at, key);
         __builtin_prefetch((char *)row + at * key_bytes + CACHE_LINE_BYTES, 1);
     }
@@ -144,4 +155,4 @@ static void tally(void *table, const struct store *store, const struct keyed_ter
     }
 }
 
-const struct keyed_loops EXPORTED(keyed) = {sort, merge, spread, tally};
+const struct keyed_loops EXPORTED(keyed) = {sort, merge, count_digits, spread, tally};

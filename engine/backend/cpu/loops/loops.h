@@ -106,9 +106,12 @@ struct keyed_loops {
     void (*merge)(void *out, const void *row, size_t key_bytes, size_t start, size_t count,
                   size_t run, size_t length);
 
-    /* Moves each key to the `next` place in the row for its digit. */
-    void (*spread)(void *row, int64_t *next, const void *keys, size_t key_bytes, size_t count,
-                   const struct value *spread);
+    void (*count_digits)(int64_t *counts, const void *keys, size_t key_bytes, size_t count,
+                         const struct value *spread);
+
+    /* Moves each key to the `next` place for its digit, in a row of `length`. */
+    void (*spread)(void *row, size_t length, int64_t *next, const void *keys, size_t key_bytes,
+                   size_t count, const struct value *spread);
 
     void (*tally)(void *table, const struct store *store, const struct keyed_terms *terms);
 };

@@ -10,33 +10,31 @@
 
 #if VECTOR_BYTES > 16
 
-/* Columns: operation, name, operands, and whether it is taken for float32 and for float64. Those
- * that are not would exceed the tolerances of docs/accuracy.md. */
-#define MATH_TABLE(ROW)               \
-    ROW(EXP, exp, v, true, false)     \
-    ROW(EXP2, exp2, v, true, true)    \
-    ROW(EXPM1, expm1, v, true, true)  \
-    ROW(LOG, log, v, true, true)      \
-    ROW(LOG1P, log1p, v, true, true)  \
-    ROW(LOG2, log2, v, true, true)    \
-    ROW(LOG10, log10, v, true, true)  \
-    ROW(SIN, sin, v, true, false)     \
-    ROW(COS, cos, v, true, false)     \
-    ROW(TAN, tan, v, true, false)     \
-    ROW(ASIN, asin, v, true, false)   \
-    ROW(ACOS, acos, v, true, true)    \
-    ROW(ATAN, atan, v, true, true)    \
-    ROW(SINH, sinh, v, true, false)   \
-    ROW(COSH, cosh, v, true, true)    \
-    ROW(TANH, tanh, v, true, true)    \
-    ROW(ASINH, asinh, v, true, true)  \
-    ROW(ACOSH, acosh, v, true, false) \
-    ROW(ATANH, atanh, v, true, false) \
-    ROW(CBRT, cbrt, v, false, true)   \
-    ROW(ERF, erf, v, true, true)      \
-    ROW(ERFC, erfc, v, true, true)    \
-    ROW(ATAN2, atan2, vv, true, true) \
-    ROW(POW, pow, vv, true, true)
+/* Columns: operation, name, operands, and whether it is taken for float64 too. The others would
+ * exceed the tolerances of docs/accuracy.md. Its log10 and cbrt miss results that are exact. */
+#define MATH_TABLE(ROW)         \
+    ROW(EXP, exp, v, false)     \
+    ROW(EXP2, exp2, v, true)    \
+    ROW(EXPM1, expm1, v, true)  \
+    ROW(LOG, log, v, true)      \
+    ROW(LOG1P, log1p, v, true)  \
+    ROW(LOG2, log2, v, true)    \
+    ROW(SIN, sin, v, false)     \
+    ROW(COS, cos, v, false)     \
+    ROW(TAN, tan, v, false)     \
+    ROW(ASIN, asin, v, false)   \
+    ROW(ACOS, acos, v, true)    \
+    ROW(ATAN, atan, v, true)    \
+    ROW(SINH, sinh, v, false)   \
+    ROW(COSH, cosh, v, true)    \
+    ROW(TANH, tanh, v, true)    \
+    ROW(ASINH, asinh, v, true)  \
+    ROW(ACOSH, acosh, v, false) \
+    ROW(ATANH, atanh, v, false) \
+    ROW(ERF, erf, v, true)      \
+    ROW(ERFC, erfc, v, true)    \
+    ROW(ATAN2, atan2, vv, true) \
+    ROW(POW, pow, vv, true)
 
 /* The names that x86-64's vector ABI gives them. */
 #if VECTOR_BYTES == 64
@@ -77,24 +75,26 @@ typedef double double_vector __attribute__((vector_size(VECTOR_BYTES), aligned(1
  * multiplying by it is the same. */
 static void ldexp_double(void *out, const void *a, const void *b, size_t count)
 {
+    double *results = out;
     const double *exponents = b;
     const int bias = DBL_MAX_EXP - 1;
     int64_t abnormal = 0;
-    for (size_t i = 0; i < count; i++)
-        abnormal += !(fabs(exponents[i]) < bias);
-    if (abnormal > 0) {
-        EXPORTED(elements_of)(FW_FLOAT64)->apply(OP_LDEXP, out, a, b, count);
-        return;
-    }
     for (size_t i = 0; i < count; i++) {
-        const int64_t bits = (int64_t)((int)exponents[i] + bias) << (DBL_MANT_DIG - 1);
+        const bool is_normal = fabs(exponents[i]) < bias;
+        const int exponent = (int)(is_normal ? exponents[i] : 0);
+        const int64_t bits = (int64_t)(exponent + bias) << (DBL_MANT_DIG - 1);
         double power;
         memcpy(&power, &bits, sizeof power);
-        ((double *)out)[i] = ((const double *)a)[i] * power;
+        results[i] = ((const double *)a)[i] * power;
+        abnormal += !is_normal;
     }
+    const struct element_functions *scalars = EXPORTED(elements_of)(FW_FLOAT64);
+    for (size_t i = 0; abnormal > 0 && i < count; i++)
+        if (!(fabs(exponents[i]) < bias))
+            scalars->apply(OP_LDEXP, &results[i], &results[i], &exponents[i], 1);
 }
 
-#define ROW(id, name, operands, for_float32, for_float64) \
+#define ROW(id, name, operands, for_float64) \
     DEFINE_LOOP(float, name, operands) DEFINE_LOOP(double, name, operands)
 MATH_TABLE(ROW)
 #undef ROW
@@ -102,12 +102,10 @@ MATH_TABLE(ROW)
 math_loop *EXPORTED(math_of)(enum op op, fw_dtype dtype)
 {
     static math_loop *const loops[OP_COUNT][DTYPE_COUNT] = {
-#define ROW(id, name, operands, for_float32, for_float64)          \
-    [OP_##id] = {[FW_FLOAT32] = for_float32 ? name##_float : NULL, \
-                 [FW_FLOAT64] = for_float64 ? name##_double : NULL},
-        MATH_TABLE(ROW)
+#define ROW(id, name, operands, for_float64) \
+    [OP_##id] = {[FW_FLOAT32] = name##_float, [FW_FLOAT64] = for_float64 ? name##_double : NULL},
+        [OP_LDEXP] = {[FW_FLOAT64] = ldexp_double}, MATH_TABLE(ROW)
 #undef ROW
-            [OP_LDEXP] = {[FW_FLOAT64] = ldexp_double},
     };
     return loops[op][dtype];
 }

@@ -50,7 +50,8 @@ SPECIALIZED void gather_by_step(int64_t size, void *block, const void *tensor, s
         break;
     switch (patch.step) {
         CASE(-1)
-        CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) default
+        CASE(0)
+        CASE(1) CASE(2) CASE(3) CASE(4) default
             : gather_rows(size, patch.step, block, tensor, patch);
     }
 #undef CASE

@@ -28,8 +28,8 @@ SPECIALIZED void TYPED(order)(VECTOR *low, VECTOR *high)
     T most[LANES];
     memcpy(least, low, sizeof least);
     memcpy(most, high, sizeof most);
-    AS_VECTORS for (size_t i = 0; i < LANES; i++)
-    {
+    AS_VECTORS
+    for (size_t i = 0; i < LANES; i++) {
         const T a = least[i];
         const T b = most[i];
         least[i] = MIN(a, b);

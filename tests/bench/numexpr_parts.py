@@ -14,7 +14,7 @@ FUNCTIONS = {name: name for name in ("abs", "cos", "exp", "sin", "sqrt")} | {"as
 
 def evaluate(formula: str, *operands: Any) -> Any:
     """Numbers take the arrays' float dtype, or numexpr would compute in float64."""
-    import numexpr
+    import numexpr  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
     dtype = np.result_type(np.float32, *operands)
     typed = (dtype.type(x) if isinstance(x, int | float) else x for x in operands)
