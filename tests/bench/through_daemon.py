@@ -87,7 +87,8 @@ def time_resident(
         for request_id in [client.send("eval", **request) for _ in range(calls)]:
             outputs[:] = client.receive(request_id)["outputs"]
 
-    client.spin_s = SLOW_CALL_S  # The peers wait for the GPU by polling too.
+    # The peers wait for a GPU by polling too. On the CPU, that would take a core from the kernel.
+    client.spin_s = 0 if client.call("hello")["device"]["kind"] == "cpu" else SLOW_CALL_S
     launched = client.stats()["kernels_launched"]
     calls = measure(run, measurement, rounds)
     measurement.kernels_per_call = (client.stats()["kernels_launched"] - launched) / calls
