@@ -84,6 +84,20 @@ static void any_number_of_copies_keep_their_order(void **state)
     assert_int_equal(bytes[sizeof bytes - 1], 'x');
 }
 
+static void brief_work_is_done_at_once_and_what_follows_it_keeps_its_order(void **state)
+{
+    (void)state;
+    char bytes[] = "--";
+    host_stream_expect_brief_work(stream);
+    copy_and_mark(&bytes[0], NULL);
+    assert_int_equal(wakes, 1);
+    assert_int_equal(host_stream_copy(stream, &bytes[1], &bytes[0], 1, NULL, &error), FW_OK);
+    host_stream_mark(stream);
+    assert_int_equal(next_outcome(), FW_OK);
+    assert_int_equal(next_outcome(), FW_OK);
+    assert_string_equal(bytes, "xx");
+}
+
 static int set_up(void **state)
 {
     (void)state;
@@ -107,6 +121,7 @@ int main(void)
         TEST(only_the_copies_of_a_stopped_task_are_skipped),
         TEST(a_failed_launch_spoils_its_task_but_not_the_next_with_that_flag),
         TEST(any_number_of_copies_keep_their_order),
+        TEST(brief_work_is_done_at_once_and_what_follows_it_keeps_its_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,7 +56,10 @@ static fw_status open_stream(struct backend *backend, struct waker waker, bool i
                              struct stream **stream, fw_error *error)
 {
     (void)backend;
-    return host_stream_open(is_urgent ? run_urgently : run_in_background, waker, stream, error);
+    TRY(host_stream_open(is_urgent ? run_urgently : run_in_background, waker, stream, error));
+    if (is_urgent)
+        host_stream_expect_brief_work(*stream);
+    return FW_OK;
 }
 
 static void close_backend(struct backend *backend)

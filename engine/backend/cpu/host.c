@@ -46,12 +46,16 @@ struct host_stream {
     struct list commands;
     bool closing;
 
+    fw_error outcome; /* Since the last mark. */
+
     /* The rest of this task would pass on memory that its launch has not written. */
     const atomic_bool *failed_task;
     size_t failed_mark;
 
     struct list unmarked; /* Handed to the thread with the next mark, so that it wakes once. */
     size_t unmarked_copies;
+    size_t unmarked_runs;
+    bool is_brief;
     size_t marks_set;
     size_t marks_polled;
     atomic_size_t marks_passed;
@@ -147,23 +151,26 @@ static struct command *next_command(struct host_stream *host)
     return command;
 }
 
-static void *run_commands(void *context)
+static void carry_out(struct host_stream *host, struct command *command)
 {
-    struct host_stream *host = context;
-    fw_error outcome = {.status = FW_OK};
-    for (struct command *command; (command = next_command(host));) {
-        if (command->kind == COMMAND_MARK) {
-            CONTAINER_OF(command, struct mark, command)->outcome = outcome;
-            outcome.status = FW_OK;
-            host->marks_passed++;
-            host->waker.wake(host->waker.context);
-        } else {
-            if (outcome.status == FW_OK)
-                outcome.status = execute(host, command, &outcome);
-            if (command->is_allocated)
-                free(command);
-        }
+    fw_error *outcome = &host->outcome;
+    if (command->kind == COMMAND_MARK) {
+        CONTAINER_OF(command, struct mark, command)->outcome = *outcome;
+        outcome->status = FW_OK;
+        host->marks_passed++;
+        host->waker.wake(host->waker.context);
+        return;
     }
+    if (outcome->status == FW_OK)
+        outcome->status = execute(host, command, outcome);
+    if (command->is_allocated)
+        free(command);
+}
+
+static void *run_commands(void *host)
+{
+    for (struct command *command; (command = next_command(host));)
+        carry_out(host, command);
     return NULL;
 }
 
@@ -186,6 +193,11 @@ fw_status host_stream_open(host_run_fn *run, struct waker waker, struct stream *
     else
         free(host);
     return status;
+}
+
+void host_stream_expect_brief_work(struct stream *stream)
+{
+    ((struct host_stream *)stream)->is_brief = true;
 }
 
 static void hand_over(struct host_stream *host, bool closing)
@@ -257,6 +269,7 @@ fw_status host_stream_launch(struct stream *stream, const struct launch *launch,
                 sizeof *command + parameter_bytes);
     if (!command)
         return error_no_memory(error);
+    ((struct host_stream *)stream)->unmarked_runs = launch->run_count;
     command->launch = *launch;
     command->launch.parameter = memcpy(command + 1, launch->parameter, parameter_bytes);
     return FW_OK;
@@ -266,11 +279,15 @@ void host_stream_mark(struct stream *stream)
 {
     struct host_stream *host = (struct host_stream *)stream;
     struct command *command = &next_mark(host)->command;
+    const bool is_alone = host->marks_set == host->marks_polled && host->unmarked_runs <= 1;
     host->marks_set++;
-    host->unmarked_copies = 0;
+    host->unmarked_copies = host->unmarked_runs = 0;
     command->kind = COMMAND_MARK;
     list_append(&host->unmarked, &command->link);
-    hand_over(host, false);
+    while (host->is_brief && is_alone && !list_is_empty(&host->unmarked))
+        carry_out(host, LIST_SHIFT_ITEM(&host->unmarked, struct command, link));
+    if (!list_is_empty(&host->unmarked))
+        hand_over(host, false);
 }
 
 enum mark_state host_stream_poll(struct stream *stream, fw_error *error)

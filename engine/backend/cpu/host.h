@@ -1,14 +1,14 @@
 /* Memory and streams for a back end whose device is the host. A host stream is a thread with a
  * queue of commands, and calls its waker when a mark passes.
  *
- * Those from host_allocate on, but for host_stream_open, are entries for a table of
+ * Those from host_allocate on, but for the two that set up a stream, are entries for a table of
  * backend_functions, as they stand. */
 #pragma once
 
 #include "engine/backend/backend.h"
 
-/* Runs one launch to its end, on the stream's thread. After a failure the stream skips ahead to the
- * next mark, which reports it, and skips the rest of a lone run. */
+/* Runs one launch to its end, on the stream's thread as a rule. After a failure the stream skips
+ * ahead to the next mark, which reports it, and skips the rest of a lone run. */
 typedef fw_status host_run_fn(const struct launch *launch, fw_error *error);
 
 host_run_fn host_interpret;
@@ -26,6 +26,11 @@ void host_free(struct backend *backend, void *memory); /* Also serves as `unpin`
 
 fw_status host_stream_open(host_run_fn *run, struct waker waker, struct stream **stream,
                            fw_error *error);
+
+/* From now on, a lone run on an idle stream takes place within `mark`, on the caller's thread. That
+ * is quicker than to wake another thread and hear back. */
+void host_stream_expect_brief_work(struct stream *stream);
+
 void host_stream_close(struct stream *stream);
 
 fw_status host_stream_copy(struct stream *stream, void *to, const void *from, size_t size_bytes,

@@ -1,4 +1,4 @@
-"""Times what surrounds the kernels: each client and transport, the command's files, and planning."""
+"""Times what surrounds the kernels: clients and transports, the command's files, and planning."""
 
 import argparse
 import shutil

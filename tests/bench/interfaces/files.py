@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.bench.figures import cell, ratio, table
+from tests.bench.figures import table
 from tests.bench.serving.plain_socket import copy_gb_s
 from tests.support.accounts import Entrance
 from tests.support.command import COMMAND
@@ -18,7 +18,7 @@ MOST_RUNS = 21
 ENOUGH_S = 0.5
 WIDTH = 1009
 
-Comparison = tuple[str, float, str, float | None]  # What is done, its time, the peer and its time.
+Comparison = tuple[str, float, str, float]  # What is done, its time, the peer and its time.
 
 
 def median_s(work: Callable[[], object]) -> float:
@@ -86,12 +86,8 @@ def measure(entrances: list[Entrance], size_bytes: int, folder: Path) -> str:
         *transfers(entrances, size_bytes, folder),
         *formats(entrances[0], size_bytes // 10, folder),
     ]
-    return table(
-        ["`fusewire eval`", "beside", "ms", "the peer's ms", "ratio"],
-        (
-            [name, peer, *(cell(s and s * 1e3, ",.1f") for s in (ours, theirs))]
-            + [cell(ratio(ours, theirs), ".2f")]
-            for name, ours, peer, theirs in comparisons
-        ),
-        text_columns=2,
+    rows = (
+        [name, peer, f"{ours * 1e3:,.1f}", f"{theirs * 1e3:,.1f}", f"{ours / theirs:.2f}"]
+        for name, ours, peer, theirs in comparisons
     )
+    return table(["`fusewire eval`", "beside", "ms", "its ms", "ratio"], rows, text_columns=2)
