@@ -35,7 +35,7 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(CODE_FLAGS)
 # Lets the interpreter's loops vectorize. Neither flag changes a result.
 CPU_CFLAGS := -O3 -fno-math-errno -fno-trapping-math
 
-# The interpreter's loops are compiled again for each of these; engine/backend/cpu/processor.c chooses.
+# The interpreter's loops are compiled again for each of these; engine/backend/cpu/interpreter/processor.c chooses.
 LOOP_SOURCES := $(call sources_in,engine/backend/cpu/loops)
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 INSTRUCTION_SETS := avx2 avx512

@@ -38,8 +38,8 @@ bool wire_number_read(const msgpack_object *value, struct literal *number)
 }
 
 /* The framer has bounded the depth of this recursion. */
-fw_status wire_literal_read(const msgpack_object *value, struct arena *arena,
-                            struct literal *literal, fw_error *error)
+static fw_status read_literal(const msgpack_object *value, struct arena *arena,
+                              struct literal *literal, fw_error *error)
 {
     *literal = (struct literal){.kind = LITERAL_NONE};
     if (value->type == MSGPACK_OBJECT_NIL || wire_number_read(value, literal))
@@ -58,7 +58,7 @@ fw_status wire_literal_read(const msgpack_object *value, struct arena *arena,
     if (!items)
         return error_no_memory(error);
     for (size_t i = 0; i < array->size; i++)
-        TRY(wire_literal_read(&array->ptr[i], arena, &items[i], error));
+        TRY(read_literal(&array->ptr[i], arena, &items[i], error));
     *literal = (struct literal){.kind = LITERAL_LIST, .list = {items, array->size}};
     return FW_OK;
 }
@@ -146,7 +146,7 @@ static fw_status read_node(const msgpack_object *value, struct arena *arena,
         } else {
             struct program_attribute *attribute = &attributes[node->attribute_count++];
             attribute->name = key;
-            if (wire_literal_read(item, arena, &attribute->value, error) != FW_OK)
+            if (read_literal(item, arena, &attribute->value, error) != FW_OK)
                 return error_prefix(error, "%s: ", quote(key).text);
         }
     }

@@ -9,8 +9,6 @@
 /* False unless `value` is a bool, an integer or a float. */
 bool wire_number_read(const msgpack_object *value, struct literal *number);
 
-fw_status wire_literal_read(const msgpack_object *value, struct arena *arena,
-                            struct literal *literal, fw_error *error);
 void wire_literal_pack(struct buffer *out, const struct literal *literal);
 
 /* These two concern the program's nodes and outputs, and leave its inputs to the caller. */

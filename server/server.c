@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <systemd/sd-daemon.h>
 
-#include "server/acceptor.h"
+#include "server/listening/acceptor.h"
 #include "server/log.h"
-#include "server/monitor.h"
+#include "server/monitor/monitor.h"
 #include "server/worker.h"
 
 /* Memory that has not been needed for this long goes back to the system, within as long again. */

@@ -1,7 +1,7 @@
 /* The daemon. Its main thread accepts connections and takes signals; workers do the rest. */
 #pragma once
 
-#include "server/accounts.h"
+#include "server/accounts/accounts.h"
 #include "server/loop.h"
 #include "server/settings.h"
 

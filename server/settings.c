@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "server/quotas.h"
+#include "server/accounts/quotas.h"
 
 #define FEWEST_DEFAULT_LOOPS 2
 #define MOST_DEFAULT_LOOPS 10

@@ -1,8 +1,8 @@
 #include "server/worker.h"
 
-#include "server/admission.h"
-#include "server/intake.h"
-#include "server/request.h"
+#include "server/accounts/admission.h"
+#include "server/connection/intake.h"
+#include "server/request/request.h"
 
 #define PATIENT_POLL_MS 1
 #define FEW_TASKS 8

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/spinner.h"
-#include "server/block.h"
-#include "server/channel.h"
-#include "server/probe.h"
+#include "server/connection/block.h"
+#include "server/connection/channel.h"
+#include "server/monitor/probe.h"
 #include "server/server.h"
 
 #define WORKER_STATUSES (FW_INTERNAL + 1)

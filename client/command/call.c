@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "client/command/json.h"
-#include "client/command/print.h"
+#include "client/command/text/json.h"
+#include "client/command/text/print.h"
 #include "client/library/client.h"
 
 #define FIRST_PROGRESS_US 500000

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "client/command/input_file.h"
-#include "client/command/print.h"
+#include "client/command/files/input_file.h"
+#include "client/command/text/print.h"
 #include "common/program.h"
 
 static fw_status read_text(FILE *file, void *context, fw_error *error)

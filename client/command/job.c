@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "client/command/input_file.h"
+#include "client/command/files/input_file.h"
 
 /* The language has the last word; this tells an input from a stray piece of an expression. */
 static bool is_name(struct span name)

@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <locale.h>
 
-#include "client/command/commands.h"
+#include "client/command/commands/commands.h"
 #include "client/command/expression.h"
-#include "client/command/json.h"
-#include "client/command/output_file.h"
-#include "client/command/print.h"
+#include "client/command/files/output_file.h"
+#include "client/command/text/json.h"
+#include "client/command/text/print.h"
 
 #define COMMON_OPTIONS (OPTION_BIT(ADDRESS) | OPTION_BIT(JSON) | OPTION_BIT(HELP))
 

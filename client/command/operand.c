@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "client/command/npy.h"
+#include "client/command/files/npy.h"
 
 fw_status operand_shared_name(const char *text, const char **name, fw_error *error)
 {

@@ -1,7 +1,7 @@
 /* A VALUE on the command line: a .npy file, a number, @/name or float32[1024,3]. */
 #pragma once
 
-#include "client/command/array.h"
+#include "client/command/files/array.h"
 
 struct operand {
     enum operand_kind {

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "client/command/json.h"
-#include "client/command/npy.h"
+#include "client/command/files/npy.h"
 #include "client/command/operand.h"
-#include "client/command/print.h"
+#include "client/command/text/json.h"
+#include "client/command/text/print.h"
 
 /* Any other index is refused, or it would quietly become part of a new name. */
 static fw_status parse_start(const char *word, const char *index, struct target *target,

@@ -1,8 +1,8 @@
 /* Where the tensors of a response go: to the TARGETs of -o, or with none to standard output. */
 #pragma once
 
+#include "client/command/files/output_file.h"
 #include "client/command/options.h"
-#include "client/command/output_file.h"
 #include "client/include/fusewire.h"
 
 struct targets {

@@ -1,7 +1,7 @@
 /* A tour of libfusewire: a blocking call, pipelining, the graph builder, shared memory, and an
  * event loop.
  *
- *     cc -Ibuild/include client/examples/tour.c build/libfusewire.a -o tour */
+ *     cc -Ibuild/include client/examples/tour.c build/libfusewire.a -lssl -lcrypto -lm -o tour */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>

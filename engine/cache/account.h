@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/cache/shares.h"
+#include "engine/threads/shares.h"
 
 /* Each has threads of its own, so that a kernel on disk does not queue behind compiles. */
 enum build_stage {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/cache/account.h"
-#include "engine/cache/workers.h"
+#include "engine/threads/workers.h"
 
 struct build_job {
     struct list link;

@@ -6,7 +6,7 @@
 #include "engine/cache/account.h"
 #include "engine/cache/cache.h"
 #include "engine/cache/disk.h"
-#include "engine/cache/workers.h"
+#include "engine/threads/workers.h"
 
 struct kernel_key {
     unsigned char bytes[DISK_KEY_BYTES];

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "engine/cache/signature.h"
+#include "engine/planner/planner.h"
 
 #define MAX_PLANNERS 4
 #define MAX_READERS 4
@@ -195,8 +196,8 @@ static void make_plan(struct build_job *job, struct cache_account *payer)
 
     fw_status status = signature_read(cached->entry.key, &arena, &program, &error);
     if (status == FW_OK)
-        status = plan_build_until(&cached->plan, &program, plans->device,
-                                  &cached->entry.is_abandoned, &error);
+        status =
+            plan_build(&cached->plan, &program, plans->device, &cached->entry.is_abandoned, &error);
     arena_free(&arena);
     if (status == FW_OK) {
         plans->built++;

@@ -1,7 +1,7 @@
 /* The emitter: a kernel and its schedule become CUDA source and the arguments to launch it with. */
 #pragma once
 
-#include "engine/codegen/schedule.h"
+#include "engine/schedule/schedule.h"
 
 struct emit_options {
     size_t scratch_at; /* The byte of the workspace where blocks that share a row meet. */

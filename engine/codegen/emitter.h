@@ -3,8 +3,8 @@
  * one step. */
 #pragma once
 
-#include "engine/codegen/schedule.h"
 #include "engine/codegen/writer.h"
+#include "engine/schedule/schedule.h"
 
 struct emitter {
     const struct kernel *kernel;

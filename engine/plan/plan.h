@@ -149,14 +149,6 @@ struct plan {
 /* The cost up to which launching a plan's kernels takes about as long as running them. */
 double plan_small_cost(const struct device_limits *limits);
 
-/* The plan borrows nothing from the program. After a failure there is nothing to free. */
-fw_status plan_build(struct plan *plan, const struct program *program,
-                     const struct device_limits *limits, fw_error *error);
-
-/* The same, but ends soon with FW_CANCELLED once `*stop` is true. */
-fw_status plan_build_until(struct plan *plan, const struct program *program,
-                           const struct device_limits *limits, const atomic_bool *stop,
-                           fw_error *error);
 void plan_free(struct plan *plan);
 
 /* The addresses of one run. Those of empty or unused buffers may be NULL. */

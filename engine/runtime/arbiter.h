@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "engine/cache/shares.h"
+#include "engine/threads/shares.h"
 
 /* If no turn has ended for this long, those that are out no longer hold up others. Their kernels
  * may be slower than they looked, or their lanes busy. */

@@ -1,8 +1,8 @@
 /* hello, functions and stats: what the daemon is, what it can do, and what it has done. */
 #include "engine/language/catalog.h"
 #include "protocol/pack.h"
-#include "server/admission.h"
-#include "server/methods.h"
+#include "server/accounts/admission.h"
+#include "server/methods/methods.h"
 
 struct figure {
     const char *name;

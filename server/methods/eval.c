@@ -1,11 +1,11 @@
 /* eval and prepare: a program and its inputs become a plan, which eval goes on to run. */
 #include "protocol/pack.h"
 #include "protocol/program.h"
-#include "server/footprint.h"
-#include "server/job.h"
-#include "server/methods.h"
-#include "server/names.h"
-#include "server/reply.h"
+#include "server/accounts/footprint.h"
+#include "server/methods/methods.h"
+#include "server/request/job.h"
+#include "server/request/reply.h"
+#include "server/store/names.h"
 
 /* Reading the arguments. */
 

@@ -1,10 +1,10 @@
 /* put, get, drop and list: tensors that stay on the device. */
 #include "protocol/pack.h"
-#include "server/job.h"
-#include "server/methods.h"
-#include "server/names.h"
-#include "server/reply.h"
-#include "server/upload.h"
+#include "server/methods/methods.h"
+#include "server/request/job.h"
+#include "server/request/reply.h"
+#include "server/request/upload.h"
+#include "server/store/names.h"
 
 /* put, get and drop each have one input and one output. */
 static fw_status add_operands(struct request *request, struct wire_tensor input, struct span target,

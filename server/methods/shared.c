@@ -1,7 +1,7 @@
 /* alloc and free: memory that the client and the device both reach. */
 #include "protocol/pack.h"
-#include "server/job.h"
-#include "server/methods.h"
+#include "server/methods/methods.h"
+#include "server/request/job.h"
 
 static fw_status read_number(const msgpack_object *arguments, const char *name, uint64_t *number,
                              fw_error *error)

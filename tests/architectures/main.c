@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "engine/plan/plan.h"
+#include "engine/planner/planner.h"
 #include "tests/architectures/usage.h"
 #include "tests/architectures/workloads.h"
 
@@ -83,7 +83,7 @@ static void check_workload(void *context, const char *name, const struct program
     const struct device_limits limits = limits_of(run->architecture);
     struct plan plan;
     fw_error error;
-    if (plan_build(&plan, program, &limits, &error) != FW_OK) {
+    if (plan_build(&plan, program, &limits, NULL, &error) != FW_OK) {
         fail(run, name, &error);
         return;
     }

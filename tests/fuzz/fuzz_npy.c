@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/command/npy.h"
+#include "client/command/files/npy.h"
 #include "tests/fuzz/fuzzer.h"
 
 /* What a pipe is sure to hold with no reader. */

@@ -1,6 +1,7 @@
 #include "tests/fuzz/planning.h"
 
-#include "engine/backend/cpu/interpreter.h"
+#include "engine/backend/cpu/interpreter/interpreter.h"
+#include "engine/planner/planner.h"
 #include "tests/fuzz/fuzzer.h"
 
 /* Under the sanitizers, a run within these takes some tens of milliseconds at most. */
@@ -120,7 +121,7 @@ void planning_try(const struct program *program, const struct device_limits *lim
 {
     struct plan plan;
     fw_error error;
-    if (!is_accepted(plan_build(&plan, program, limits, &error), &error))
+    if (!is_accepted(plan_build(&plan, program, limits, NULL, &error), &error))
         return;
     check_plan(&plan, limits);
     if (plan.cost <= MOST_INTERPRETED_COST && plan.peak_bytes <= MOST_INTERPRETED_BYTES)

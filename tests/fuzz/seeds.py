@@ -133,7 +133,7 @@ def npy_seeds() -> Iterator[bytes]:
 
 
 def npy_words() -> set[bytes]:
-    words = strings_in("client/command/npy_header.c")
+    words = strings_in("client/command/files/npy_header.c")
     return {word.encode() for word in words | {"True", "False", "0, ", f"{2**31}, ", f"{2**63}"}}
 
 

@@ -8,9 +8,9 @@
 
 #include <cmocka.h>
 
-#include "client/command/npy.h"
-#include "client/command/npy_header.h"
-#include "client/command/output_file.h"
+#include "client/command/files/npy.h"
+#include "client/command/files/npy_header.h"
+#include "client/command/files/output_file.h"
 
 #define PATH "array.npy"
 #define DICT(descr, order, shape) \

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "client/command/element.h"
-#include "client/command/json.h"
-#include "client/command/print.h"
+#include "client/command/text/element.h"
+#include "client/command/text/json.h"
+#include "client/command/text/print.h"
 #include "common/error.h"
 #include "common/half.h"
 

@@ -2,7 +2,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "engine/plan/plan.h"
+#include "engine/planner/planner.h"
 
 #include <cmocka.h>
 
@@ -21,7 +21,7 @@ static struct plan plan_of(const char *text, int64_t rows, double n)
         .text = span_of(text), .inputs = inputs, .input_count = COUNT_OF(inputs)};
     struct plan plan;
     fw_error error;
-    if (plan_build(&plan, &program, &plan_h100_limits, &error) != FW_OK)
+    if (plan_build(&plan, &program, &plan_h100_limits, NULL, &error) != FW_OK)
         fail_msg("%s: %s", text, error.message);
     return plan;
 }
@@ -145,7 +145,7 @@ static fw_error failure_of(const char *text, const atomic_bool *stop)
     const struct program program = {.text = span_of(text)};
     struct plan plan;
     fw_error error;
-    assert_int_not_equal(plan_build_until(&plan, &program, &plan_h100_limits, stop, &error), FW_OK);
+    assert_int_not_equal(plan_build(&plan, &program, &plan_h100_limits, stop, &error), FW_OK);
     return error;
 }
 

@@ -10,8 +10,8 @@
 
 #include "common/arena.h"
 #include "protocol/pack.h"
-#include "server/inbox.h"
-#include "server/outbox.h"
+#include "server/connection/inbox.h"
+#include "server/connection/outbox.h"
 
 static fw_error error;
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "server/listener.h"
+#include "server/listening/listener.h"
 #include "server/settings.h"
 
 static char directory[] = "/tmp/fusewire-test-XXXXXX";

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "server/store.h"
+#include "server/store/store.h"
 
 /* A tensor stands for a number here: its length. */
 #define ABSENT (-1)

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/command/commands.h"
-#include "client/command/json.h"
+#include "client/command/commands/commands.h"
+#include "client/command/files/output_file.h"
 #include "client/command/load/plot.h"
 #include "client/command/load/report.h"
-#include "client/command/output_file.h"
+#include "client/command/text/json.h"
 #include "client/library/once.h"
 #include "common/descriptor.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "client/command/input_file.h"
+#include "client/command/files/input_file.h"
 #include "common/lines.h"
 
 #define MAX_WEIGHT 1e9

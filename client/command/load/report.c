@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "client/command/print.h"
+#include "client/command/text/print.h"
 
 #define NOTABLE_SHARE 0.1
 #define BAR_COLUMNS 40

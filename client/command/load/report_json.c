@@ -1,5 +1,5 @@
-#include "client/command/json.h"
 #include "client/command/load/report.h"
+#include "client/command/text/json.h"
 
 static json_t *count(uint64_t value)
 {

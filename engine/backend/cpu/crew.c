@@ -5,7 +5,7 @@
 
 #include "common/macros.h"
 #include "engine/backend/cpu/courtesy.h"
-#include "engine/cache/workers.h"
+#include "engine/threads/workers.h"
 
 /* Each has a machine, and perhaps a table, for every kernel that it helps with. */
 #define MOST_HELPERS 31

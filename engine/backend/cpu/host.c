@@ -4,8 +4,8 @@
 #include <uv.h>
 
 #include "common/pages.h"
-#include "engine/backend/cpu/interpreter.h"
-#include "engine/cache/workers.h"
+#include "engine/backend/cpu/interpreter/interpreter.h"
+#include "engine/threads/workers.h"
 
 struct command {
     struct list link;

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "engine/backend/cuda/isolation.h"
-#include "engine/cache/workers.h"
+#include "engine/threads/workers.h"
 
 /* Present wherever NVIDIA's kernel driver offers this process a GPU. */
 #define CONTROL_DEVICE "/dev/nvidiactl"

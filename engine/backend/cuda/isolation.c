@@ -6,7 +6,7 @@
 #include "common/clock.h"
 #include "engine/backend/cuda/compiler.h"
 #include "engine/backend/isolated/child.h"
-#include "engine/cache/workers.h"
+#include "engine/threads/workers.h"
 
 /* Enough for the kernels of most plans. Each process has 16 MB to itself. */
 #define MOST_KEPT 4

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "engine/backend/isolated/channel.h"
-#include "engine/cache/workers.h"
+#include "engine/threads/workers.h"
 
 static const struct channel to_daemon = {.socket = STDIN_FILENO};
 

@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "engine/backend/isolated/process.h"
-#include "engine/cache/workers.h"
+#include "engine/threads/workers.h"
 
 struct isolated_compiler {
     struct isolated_options options;

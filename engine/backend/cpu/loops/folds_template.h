@@ -72,13 +72,13 @@ static T TYPED(find_extreme, T)(bool largest, const T *terms, size_t count)
                    : OP(minimum)(OP(minimum)(three[0], three[1]), three[2]);
 }
 #else
-static void TYPED(add_widely, T)(uint64_t *totals, const void *terms, const struct patch *patch)
+static void TYPED(add_widely, T)(uint64_t *totals, const void *terms, const struct lattice *lattice)
 {
-    EACH(row, patch->rows) {
-        const T *start = (const T *)terms + patch->first + row * patch->pitch;
+    EACH(row, lattice->rows) {
+        const T *start = (const T *)terms + lattice->first + row * lattice->pitch;
         int32_t narrow = 0; /* It holds FOLD_MOST_WIDTH small terms. */
         uint64_t wide = 0;
-        EACH(i, patch->width) {
+        EACH(i, lattice->width) {
             if (sizeof(T) < sizeof narrow)
                 narrow += (int32_t)start[i];
             else
@@ -90,24 +90,24 @@ static void TYPED(add_widely, T)(uint64_t *totals, const void *terms, const stru
 #endif
 
 static void TYPED(fold_rows, T)(enum op fold, void *totals, const void *terms,
-                                const struct patch *patch)
+                                const struct lattice *lattice)
 {
-    const T *row = (const T *)terms + patch->first;
+    const T *row = (const T *)terms + lattice->first;
 #ifdef FOLDS_FLOATS
-    if ((fold == OP_MINIMUM || fold == OP_MAXIMUM) && patch->width >= FEWEST_FOR_BITS) {
-        EACH(i, patch->rows)
-            ((T *)totals)[i] =
-                TYPED(find_extreme, T)(fold == OP_MAXIMUM, row + i * patch->pitch, patch->width);
+    if ((fold == OP_MINIMUM || fold == OP_MAXIMUM) && lattice->width >= FEWEST_FOR_BITS) {
+        EACH(i, lattice->rows)
+            ((T *)totals)[i] = TYPED(find_extreme, T)(fold == OP_MAXIMUM, row + i * lattice->pitch,
+                                                      lattice->width);
         return;
     }
 #endif
     T start;
     TYPED(start, T)(fold, &start);
-#define CASE(id, name)                                                                   \
-    case OP_##id:                                                                        \
-        EACH(i, patch->rows)                                                             \
-            ((T *)totals)[i] = TYPED(fold_row, T)(TYPED(op_##name, T), start,            \
-                                                  row + i * patch->pitch, patch->width); \
+#define CASE(id, name)                                                                       \
+    case OP_##id:                                                                            \
+        EACH(i, lattice->rows)                                                               \
+            ((T *)totals)[i] = TYPED(fold_row, T)(TYPED(op_##name, T), start,                \
+                                                  row + i * lattice->pitch, lattice->width); \
         break;
     switch (fold) {
         FOLDS(CASE)

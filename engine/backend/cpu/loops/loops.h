@@ -24,7 +24,7 @@
 #define AS_VECTORS _Pragma("GCC unroll 1")
 
 /* Places in an array, in elements: `rows` runs of `width`. */
-struct patch {
+struct lattice {
     int64_t first;
     int64_t step;  /* Within a row. */
     int64_t pitch; /* From a row to the next. */
@@ -32,26 +32,26 @@ struct patch {
     size_t rows;
 };
 
-static inline size_t patch_count(const struct patch *patch)
+static inline size_t lattice_count(const struct lattice *lattice)
 {
-    return patch->width * patch->rows;
+    return lattice->width * lattice->rows;
 }
 
-static inline bool patch_is_contiguous(const struct patch *patch)
+static inline bool lattice_is_contiguous(const struct lattice *lattice)
 {
-    return (patch->width == 1 || patch->step == 1) &&
-           (patch->rows == 1 || patch->pitch == (int64_t)patch->width);
+    return (lattice->width == 1 || lattice->step == 1) &&
+           (lattice->rows == 1 || lattice->pitch == (int64_t)lattice->width);
 }
 
 /* Between tensors and blocks, whose elements lie side by side. */
 struct move_loops {
-    void (*gather)(void *block, const void *tensor, const struct patch *patch,
+    void (*gather)(void *block, const void *tensor, const struct lattice *lattice,
                    size_t element_bytes);
-    void (*scatter)(void *tensor, const void *block, const struct patch *patch,
+    void (*scatter)(void *tensor, const void *block, const struct lattice *lattice,
                     size_t element_bytes);
     void (*gather_at)(void *block, const void *tensor, const int64_t *offsets, size_t element_bytes,
                       size_t count);
-    void (*list_offsets)(int64_t *offsets, const struct patch *patch);
+    void (*list_offsets)(int64_t *offsets, const struct lattice *lattice);
 
     /* For the 16-bit floats. `widen` also takes bools, whose bytes may hold any value. */
     void (*widen)(void *block, const void *stored, fw_dtype dtype, size_t count);
@@ -66,11 +66,11 @@ struct fold_loops {
     /* Writes one element: what a reduction starts from. */
     void (*start)(enum op fold, void *total);
 
-    /* Writes a total for each row. The patch's step is 1. */
-    void (*fold_rows)(enum op fold, void *totals, const void *terms, const struct patch *patch);
+    /* Writes a total for each row. The lattice's step is 1. */
+    void (*fold_rows)(enum op fold, void *totals, const void *terms, const struct lattice *lattice);
 
     /* The same for sums of integers, with totals of 64 bits. NULL for floats. */
-    void (*add_widely)(uint64_t *totals, const void *terms, const struct patch *patch);
+    void (*add_widely)(uint64_t *totals, const void *terms, const struct lattice *lattice);
 
     /* Where a row's minimum or maximum first occurs in it. */
     size_t (*find)(const void *extreme, const void *terms, size_t count);

@@ -19,64 +19,65 @@
     }
 
 /* The same places in one row, if they are evenly spaced. */
-static struct patch straighten(struct patch patch)
+static struct lattice straighten(struct lattice lattice)
 {
-    if (patch.width == 1)
-        patch.step = patch.pitch;
-    if (patch.pitch == patch.step * (int64_t)patch.width) {
-        patch.width *= patch.rows;
-        patch.rows = 1;
+    if (lattice.width == 1)
+        lattice.step = lattice.pitch;
+    if (lattice.pitch == lattice.step * (int64_t)lattice.width) {
+        lattice.width *= lattice.rows;
+        lattice.rows = 1;
     }
-    return patch;
+    return lattice;
 }
 
 SPECIALIZED void gather_rows(int64_t size, int64_t step, char *restrict block,
-                             const char *restrict tensor, struct patch patch)
+                             const char *restrict tensor, struct lattice lattice)
 {
-    const int64_t width = (int64_t)patch.width;
-    for (int64_t row = 0; row < (int64_t)patch.rows; row++, block += width * size) {
-        const char *from = tensor + (patch.first + row * patch.pitch) * size;
+    const int64_t width = (int64_t)lattice.width;
+    for (int64_t row = 0; row < (int64_t)lattice.rows; row++, block += width * size) {
+        const char *from = tensor + (lattice.first + row * lattice.pitch) * size;
         for (int64_t i = 0; i < width; i++)
             memcpy(block + i * size, from + i * step * size, (size_t)size);
     }
 }
 
 /* With a small constant step, the compiler loads whole vectors and shuffles them. */
-SPECIALIZED void gather_by_step(int64_t size, void *block, const void *tensor, struct patch patch)
+SPECIALIZED void gather_by_step(int64_t size, void *block, const void *tensor,
+                                struct lattice lattice)
 {
-#define CASE(step)                                     \
-    case step:                                         \
-        gather_rows(size, step, block, tensor, patch); \
+#define CASE(step)                                       \
+    case step:                                           \
+        gather_rows(size, step, block, tensor, lattice); \
         break;
-    switch (patch.step) {
+    switch (lattice.step) {
         CASE(-1)
         CASE(0)
-        CASE(1) CASE(2) CASE(3) CASE(4) default
-            : gather_rows(size, patch.step, block, tensor, patch);
+        CASE(1)
+        CASE(2) CASE(3) CASE(4) default : gather_rows(size, lattice.step, block, tensor, lattice);
     }
 #undef CASE
 }
 
-static void gather(void *block, const void *tensor, const struct patch *patch,
+static void gather(void *block, const void *tensor, const struct lattice *lattice,
                    size_t element_bytes){
-    BY_SIZE(element_bytes, gather_by_step, block, tensor, straighten(*patch))}
+    BY_SIZE(element_bytes, gather_by_step, block, tensor, straighten(*lattice))}
 
 SPECIALIZED void scatter_rows(int64_t size, char *restrict tensor, const char *restrict block,
-                              struct patch patch)
+                              struct lattice lattice)
 {
-    const int64_t width = (int64_t)patch.width;
-    for (int64_t row = 0; row < (int64_t)patch.rows; row++, block += width * size) {
-        char *to = tensor + (patch.first + row * patch.pitch) * size;
-        if (patch.step == 1)
+    const int64_t width = (int64_t)lattice.width;
+    for (int64_t row = 0; row < (int64_t)lattice.rows; row++, block += width * size) {
+        char *to = tensor + (lattice.first + row * lattice.pitch) * size;
+        if (lattice.step == 1)
             memcpy(to, block, (size_t)(width * size));
-        for (int64_t i = 0; patch.step != 1 && i < width; i++)
-            memcpy(to + i * patch.step * size, block + i * size, (size_t)size);
+        for (int64_t i = 0; lattice.step != 1 && i < width; i++)
+            memcpy(to + i * lattice.step * size, block + i * size, (size_t)size);
     }
 }
 
-static void scatter(void *tensor, const void *block, const struct patch *patch,
+static void scatter(void *tensor, const void *block, const struct lattice *lattice,
                     size_t element_bytes){
-    BY_SIZE(element_bytes, scatter_rows, tensor, block, straighten(*patch))}
+    BY_SIZE(element_bytes, scatter_rows, tensor, block, straighten(*lattice))}
 
 SPECIALIZED void gather_each(int64_t size, char *restrict block, const char *tensor,
                              const int64_t *offsets, size_t count)
@@ -91,12 +92,12 @@ static void gather_at(void *block, const void *tensor, const int64_t *offsets, s
     BY_SIZE(element_bytes, gather_each, block, tensor, offsets, count)
 }
 
-static void list_offsets(int64_t *offsets, const struct patch *places)
+static void list_offsets(int64_t *offsets, const struct lattice *places)
 {
-    const struct patch patch = straighten(*places);
-    for (int64_t row = 0; row < (int64_t)patch.rows; row++)
-        for (int64_t i = 0; i < (int64_t)patch.width; i++)
-            *offsets++ = patch.first + row * patch.pitch + i * patch.step;
+    const struct lattice lattice = straighten(*places);
+    for (int64_t row = 0; row < (int64_t)lattice.rows; row++)
+        for (int64_t i = 0; i < (int64_t)lattice.width; i++)
+            *offsets++ = lattice.first + row * lattice.pitch + i * lattice.step;
 }
 
 static void widen(void *block, const void *stored, fw_dtype dtype, size_t count)
