@@ -1,7 +1,6 @@
 /* eval and prepare: a program and its inputs become a plan, which eval goes on to run. */
 #include "protocol/pack.h"
 #include "protocol/program.h"
-#include "server/accounts/footprint.h"
 #include "server/methods/methods.h"
 #include "server/request/job.h"
 #include "server/request/reply.h"
@@ -202,22 +201,11 @@ static fw_status describe_outputs(struct request *request, fw_error *error)
     return FW_OK;
 }
 
-/* The cache cannot evict a plan that is in use. A small one that was at hand is likely shared. */
-static fw_status hold_plan(struct request *request, fw_error *error)
-{
-    const size_t size_bytes = request->plan->arena.size_bytes;
-    if (request->planning_ns == 0 && size_bytes <= FOOTPRINT_ALLOWANCE_BYTES)
-        return FW_OK;
-    TRY(footprint_check(request->connection, size_bytes, error));
-    request_hold(request, size_bytes);
-    return FW_OK;
-}
-
 static fw_status run(struct request *request, fw_error *error)
 {
     if (request->planning_ns > 0)
         request->compile_ns = clock_now_ns() - request->planning_ns;
-    TRY(hold_plan(request, error));
+    TRY(request_hold_plan(request, error));
     TRY(describe_outputs(request, error));
     TRY(reply_reserve(request, error));
     struct operand *operands = ARENA_NEW(&request->arena, struct operand, request->input_count);

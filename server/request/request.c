@@ -1,5 +1,6 @@
 #include "server/request/request.h"
 
+#include "server/accounts/footprint.h"
 #include "server/request/download.h"
 #include "server/request/job.h"
 #include "server/request/residents.h"
@@ -31,6 +32,31 @@ void request_hold(struct request *request, size_t size_bytes)
 {
     request->held_bytes += size_bytes;
     request->connection->request_bytes += size_bytes;
+}
+
+static bool has_other_holder_of_plan(const struct request *request)
+{
+    const struct list *all = &request->connection->requests;
+    for (const struct list *link = all->next; link != all; link = link->next) {
+        const struct request *other = CONTAINER_OF(link, struct request, link);
+        if (other != request && other->holds_plan && other->plan == request->plan)
+            return true;
+    }
+    return false;
+}
+
+/* A small plan that was at hand is likely shared with other connections too. */
+fw_status request_hold_plan(struct request *request, fw_error *error)
+{
+    const size_t size_bytes = request->plan->arena.size_bytes;
+    if (request->planning_ns == 0 && size_bytes <= FOOTPRINT_ALLOWANCE_BYTES)
+        return FW_OK;
+    if (!has_other_holder_of_plan(request)) {
+        TRY(footprint_check(request->connection, size_bytes, error));
+        request->connection->request_bytes += size_bytes;
+    }
+    request->holds_plan = true;
+    return FW_OK;
 }
 
 fw_status request_add_inputs(struct request *request, size_t count, fw_error *error)
@@ -140,6 +166,8 @@ void request_end(struct request *request)
         connection->receiving = NULL;
     if (request->stage == STAGE_STREAMING)
         list_remove(&request->streaming_link);
+    if (request->holds_plan && !has_other_holder_of_plan(request))
+        connection->request_bytes -= request->plan->arena.size_bytes;
     list_remove(&request->planned_link);
     list_remove(&request->link);
     *link_to(connection, request->id) = request->next_by_id;

@@ -98,6 +98,7 @@ struct request {
     struct program program;
     struct program_input *program_inputs; /* Their types are known only once names resolve. */
     const struct plan *plan;
+    bool holds_plan;
 
     uint64_t alloc_bytes;
     bool reserves_region;
@@ -133,6 +134,10 @@ bool request_has_committed(const struct request *request);
 void request_hold(struct request *request, size_t size_bytes);
 fw_status request_add_inputs(struct request *request, size_t count, fw_error *error);
 fw_status request_add_outputs(struct request *request, size_t count, fw_error *error);
+
+/* The cache cannot evict a plan that is in use, so it counts as the connection's host memory: once,
+ * for as long as any request in flight holds it. */
+fw_status request_hold_plan(struct request *request, fw_error *error);
 
 /* Any of the rest may free the request. */
 

@@ -175,3 +175,16 @@ def test_plans_in_use_count_as_host_memory():
         with refused("resource_exhausted", "host quota"):
             held.eval("stack(unstack(arange(3000))[::-1])")
         assert_serves(held)
+
+
+def test_requests_that_share_a_plan_pay_for_it_once():
+    expr = "stack(unstack(arange(300))[::-1]), " + ENDLESS
+    with serving("host=16M") as daemon, member(daemon) as held, member(daemon) as sibling:
+        requests = [held.send("eval", expr=expr) for _ in range(100)]
+        wait_until(lambda: sibling.stats()["kernels_launched"] > 0, "the first one runs")
+        for request in requests:
+            assert sibling.stats()["host_bytes_used"] > 0
+            held.notify("cancel", id=request)
+            with refused("cancelled"):
+                held.receive(request)
+        wait_until(lambda: sibling.stats()["host_bytes_used"] == 0, "it is given back")
