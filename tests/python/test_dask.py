@@ -12,7 +12,8 @@ from tests.python.support import assert_same
 
 RANDOM = np.random.default_rng(0)
 WHOLE = {
-    "x": RANDOM.normal(size=(7, 9, 4)).astype(np.float32),
+    # Few enough digits that its sums are exact in any order, though their terms cancel.
+    "x": (RANDOM.normal(size=(7, 9, 4)) * 1024).round().astype(np.float32) / 1024,
     "y": RANDOM.normal(size=(9, 1)),
     "ties": RANDOM.integers(-2, 3, (7, 9, 4)).astype(np.int8),
     "holes": np.where(RANDOM.random((7, 9)) < 0.1, np.nan, RANDOM.normal(size=(7, 9))),
