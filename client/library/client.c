@@ -122,11 +122,23 @@ static fw_status read_last_words(fw_client *client, fw_error *error)
     return error->status;
 }
 
+/* The daemon would only drop the rest of a request that it has refused. */
+static void drop_unwanted_chunks(fw_client *client)
+{
+    if (list_is_empty(&client->flights.unsent))
+        return;
+    const fw_response *oldest = LIST_FIRST_ITEM(&client->flights.unsent, fw_response, link);
+    if (oldest->failure.status != FW_OK &&
+        oldest->request_end_bytes - client->outgoing.sent_bytes <= oldest->request_chunks_bytes)
+        outgoing_skip_after_payload(&client->outgoing, oldest->request_end_bytes);
+}
+
 static fw_status write_available(fw_client *client, bool *progressed, fw_error *error)
 {
     *progressed = false;
     if (!has_unsent(client))
         return FW_OK;
+    drop_unwanted_chunks(client);
     struct iovec pieces[MAX_PIECES];
     const size_t count = outgoing_gather(&client->outgoing, pieces, MAX_PIECES);
     size_t sent;
@@ -184,8 +196,8 @@ static fw_status enqueue(fw_client *client, const fw_request *request, uint64_t 
     fw_response *made;
     TRY(client_request_new_response(request, &made, error));
     made->tag = tag;
-    client_request_pack(request, flights_next_id(&client->flights), &client->mappings,
-                        &client->outgoing);
+    made->request_chunks_bytes = client_request_pack(request, flights_next_id(&client->flights),
+                                                     &client->mappings, &client->outgoing);
     const fw_status status = outgoing_commit(&client->outgoing, error);
     if (status != FW_OK) {
         fw_response_free(made);

@@ -54,8 +54,11 @@ size_t outgoing_gather(const struct outgoing *outgoing, struct iovec *pieces, si
     const size_t count =
         MIN(outgoing->committed.piece_count - outgoing->sent.piece_count, most_pieces);
     char *packed = outgoing->packed.bytes + outgoing->sent.packed_bytes;
+    const size_t enough_bytes = outgoing->gap_start_bytes > outgoing->sent_bytes
+                                    ? outgoing->gap_start_bytes - outgoing->sent_bytes
+                                    : ENOUGH_GATHERED_BYTES;
     size_t i = 0;
-    for (size_t total_bytes = 0; i < count && total_bytes < ENOUGH_GATHERED_BYTES; i++) {
+    for (size_t total_bytes = 0; i < count && total_bytes < enough_bytes; i++) {
         const struct span *piece = piece_at(outgoing, outgoing->sent.piece_count + i);
         pieces[i] = (struct iovec){piece->bytes ? (char *)piece->bytes : packed, piece->size};
         packed += piece->bytes ? 0 : piece->size;
@@ -79,6 +82,8 @@ static void drop_sent(struct outgoing *outgoing)
 
 void outgoing_consume(struct outgoing *outgoing, size_t size_bytes)
 {
+    if (outgoing->sent_bytes + size_bytes == outgoing->gap_start_bytes)
+        size_bytes += outgoing->gap_end_bytes - outgoing->gap_start_bytes;
     outgoing->sent_bytes += size_bytes;
     while (size_bytes > 0) {
         struct span *piece = piece_at(outgoing, outgoing->sent.piece_count);
@@ -93,6 +98,15 @@ void outgoing_consume(struct outgoing *outgoing, size_t size_bytes)
     }
     if (2 * outgoing->sent.piece_count > outgoing->committed.piece_count)
         drop_sent(outgoing);
+}
+
+void outgoing_skip_after_payload(struct outgoing *outgoing, uint64_t end_bytes)
+{
+    const struct span *piece = piece_at(outgoing, outgoing->sent.piece_count);
+    outgoing->gap_start_bytes = outgoing->sent_bytes + piece->size;
+    while (!piece->bytes)
+        outgoing->gap_start_bytes += (++piece)->size;
+    outgoing->gap_end_bytes = end_bytes;
 }
 
 void outgoing_free(struct outgoing *outgoing)

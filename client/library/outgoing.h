@@ -21,6 +21,7 @@ struct outgoing {
 
     uint64_t total_bytes; /* Of all that was ever committed. */
     uint64_t sent_bytes;
+    uint64_t gap_start_bytes, gap_end_bytes; /* What lies between counts as sent, once reached. */
 };
 
 /* Places a payload after what has been packed so far. */
@@ -37,5 +38,8 @@ static inline bool outgoing_is_empty(const struct outgoing *outgoing)
 /* Lists the first of the queued bytes, and returns how many pieces that took. */
 size_t outgoing_gather(const struct outgoing *outgoing, struct iovec *pieces, size_t most_pieces);
 void outgoing_consume(struct outgoing *outgoing, size_t size_bytes);
+
+/* Leaves out what follows the next payload, up to a place in the stream where a payload ends. */
+void outgoing_skip_after_payload(struct outgoing *outgoing, uint64_t end_bytes);
 
 void outgoing_free(struct outgoing *outgoing);

@@ -102,27 +102,31 @@ static void pack_arguments(struct packer *packer)
         pack_inputs(packer);
 }
 
-static void pack_chunks(const struct request_input *input, uint32_t id, struct outgoing *out)
+static size_t pack_chunks(const struct request_input *input, uint32_t id, struct outgoing *out)
 {
     const struct span data = input->tensor.data;
+    const size_t before_bytes = out->packed.size;
     for (size_t done = 0; done < data.size; done += WIRE_CHUNK_BYTES) {
         const struct span part = {data.bytes + done, MIN(data.size - done, WIRE_CHUNK_BYTES)};
         wire_chunk_pack(&out->packed,
                         &(struct wire_chunk){.id = id, .input = input->name, .data = part});
         outgoing_attach(out, part);
     }
+    return out->packed.size - before_bytes + data.size;
 }
 
-void client_request_pack(const fw_request *request, uint32_t id, const struct mappings *mappings,
-                         struct outgoing *out)
+size_t client_request_pack(const fw_request *request, uint32_t id, const struct mappings *mappings,
+                           struct outgoing *out)
 {
     struct packer packer = {request, mappings, out, 0};
     message_pack_request(&out->packed, id, methods[request->method].name);
     pack_arguments(&packer);
 
+    size_t chunks_bytes = 0;
     packer.inline_bytes = 0;
     for (size_t i = 0; i < request->input_count; i++) {
         if (choose_carrier(&packer, &request->inputs[i]).carrier == CARRIER_CHUNKED)
-            pack_chunks(&request->inputs[i], id, out);
+            chunks_bytes += pack_chunks(&request->inputs[i], id, out);
     }
+    return chunks_bytes;
 }

@@ -37,6 +37,6 @@ fw_request *client_request_with_number(enum client_method method, const char *ke
 fw_status client_request_new_response(const fw_request *request, fw_response **response,
                                       fw_error *error);
 
-/* Appends a sound request and its chunks. */
-void client_request_pack(const fw_request *request, uint32_t id, const struct mappings *mappings,
-                         struct outgoing *out);
+/* Appends a sound request and its chunks, and returns how many of the bytes are the chunks'. */
+size_t client_request_pack(const fw_request *request, uint32_t id, const struct mappings *mappings,
+                           struct outgoing *out);

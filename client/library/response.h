@@ -21,6 +21,7 @@ struct fw_response {
     enum client_method method;
     uint32_t id;
     uint64_t request_end_bytes;
+    size_t request_chunks_bytes; /* The last part of that. */
     uint64_t tag;
     uint64_t arrival_ns;
     bool answered;

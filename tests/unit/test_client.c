@@ -355,6 +355,42 @@ static void an_early_refusal_is_held_back_while_the_data_is_still_being_read(voi
     fw_response_free(response);
 }
 
+static void *count_chunks_before_stats(void *mock)
+{
+    static size_t count;
+    for (count = 0; !span_is(mock_daemon_read(mock)->method, "stats"); count++)
+        continue;
+    return &count;
+}
+
+static void the_rest_of_a_refused_upload_is_left_out_and_the_stream_stays_whole(void **state)
+{
+    struct mock_daemon *mock = *state;
+    static char data[32 * MIB + 5];
+    fw_request *request = fw_request_eval("x + y");
+    fw_input_tensor(request, "x", &(fw_tensor){FW_UINT8, 1, {sizeof data}, data});
+    fw_input_tensor(request, "y", &(fw_tensor){FW_UINT8, 1, {sizeof data}, data});
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(fw_submit(mock->client, request, 0, &error), FW_OK);
+        assert_int_equal(fw_flush(mock->client, &error), FW_OK);
+        struct buffer out = {0};
+        message_pack_failure(&out, mock_daemon_read(mock)->id,
+                             &(fw_error){FW_RESOURCE_EXHAUSTED, "full"});
+        mock_daemon_write(mock, &out);
+
+        pthread_t daemon;
+        void *count;
+        assert_int_equal(pthread_create(&daemon, NULL, count_chunks_before_stats, mock), 0);
+        assert_int_equal(send_once(mock, fw_request_stats(), 1), FW_OK);
+        pthread_join(daemon, &count);
+        assert_in_range(*(size_t *)count, 1, sizeof data / WIRE_CHUNK_BYTES);
+        fw_response *response = receive(mock);
+        assert_fails(fw_response_status(response, &error), FW_RESOURCE_EXHAUSTED, "full");
+        fw_response_free(response);
+    }
+    fw_request_free(request);
+}
+
 /* The start of a large chunk is all that the client has when it chooses where the rest goes. */
 static void a_large_chunk_goes_straight_to_the_callers_tensor(void **state)
 {
@@ -572,6 +608,7 @@ int main(void)
         TEST(large_tensors_go_in_chunks_and_do_not_deadlock),
         TEST(submitting_never_blocks_and_stops_at_the_limit),
         TEST(an_early_refusal_is_held_back_while_the_data_is_still_being_read),
+        TEST(the_rest_of_a_refused_upload_is_left_out_and_the_stream_stays_whole),
         TEST(a_large_chunk_goes_straight_to_the_callers_tensor),
         TEST(an_output_of_another_size_never_reaches_the_callers_tensor),
         TEST(only_shared_memory_can_be_freed),
