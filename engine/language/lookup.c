@@ -26,7 +26,6 @@ static const struct {
     {"compress", BY_DATA},
     {"extract", BY_DATA},
     {"unique", "its shape would depend on data; use bincount, or s = sort(x); s[1:] != s[:-1]"},
-    {"einsum", "use tensordot, or multiply with None for missing axes and then sum"},
     {"random", "write uniform(shape, seed=s) or normal(shape, seed=s)"},
     {"diagonal", "write i = arange(len(x)); x[i, i]"},
     {"trace", "write i = arange(len(x)); sum(x[i, i])"},

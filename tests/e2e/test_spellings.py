@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.data import sample
+from tests.support.rpc import RpcError
 
 INPUTS = {
     "x": sample("float64", 3, 4),
@@ -27,6 +28,13 @@ EXPRESSIONS = [
     "np.add.outer(v, x), np.subtract.outer(x, v), np.multiply.outer(n, n)",
     "np.inner(t, x), x.dot(v), np.dot(2, x), np.tensordot(t, x), np.tensordot(v, v, 0)",
     "np.tensordot(t, x.T, ([2, 1], [0, 1])), np.average(t, (2, 1), weights=abs(x.T))",
+    "np.einsum('ij, kj', x, n), np.einsum('...j,j->...', t, v, optimize=True)",
+    "np.einsum('bij->jb', t), np.einsum('ba', n), np.einsum('ij->', n), np.einsum(',i', 2, v)",
+    "np.einsum('i...,...->...i', t, v), np.einsum('Zi,ai', x, x[:2]), np.einsum('i,i', v[:1], v)",
+    "np.einsum('ij,kj,kl->il', n, n, x), np.einsum('ij,ij->j', n > 0, n < 9)",
+    "np.einsum('ij,j,j->', x[:0], v, v), np.einsum('ij,k,l->l', x, v, [1, 2])",
+    "np.cov(x), np.cov(v), np.cov(n, rowvar=False, bias=True), np.cov(x, v, ddof=2)",
+    "np.corrcoef(x), np.corrcoef(v, n[0]), np.corrcoef(x, n, rowvar=False), np.corrcoef(v)",
     "np.linalg.norm(x, 1), np.linalg.norm(x, -1), np.linalg.norm(t, np.inf, (2, 0), True)",
     "np.linalg.norm(n, -np.inf), np.linalg.vector_norm(t, axis=(0, 2), ord=3)",
     "np.atleast_1d(v[0]), np.atleast_2d(v), np.flipud(x), np.fliplr(t), x[:1, :1].item()",
@@ -61,6 +69,31 @@ def test_numpy_code_gives_numpys_answer(client, expr):
     for actual, answer in zip(client.eval(expr, INPUTS), map(np.asarray, answers), strict=True):
         assert (actual.dtype, actual.shape) == (answer.dtype, answer.shape)
         np.testing.assert_allclose(actual, answer, rtol=1e-13, atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("expr", "cause"),
+    [
+        ("einsum(x, v)", "must be a string"),
+        ("einsum('ij', x, v)", "one term for each"),
+        ("einsum('ij,j', x)", "one term for each"),
+        ("einsum('ijk', x)", "does not fit"),
+        ("einsum('i', x)", "does not fit"),
+        ("einsum('ijk...', x)", "does not fit"),
+        ("einsum('ii', x)", "repeated"),
+        ("einsum('ij->ii', x)", "repeated"),
+        ("einsum('ij->k', x)", "in no operand"),
+        ("einsum('...j->j', x)", "needs '...'"),
+        ("einsum('i.j', x)", "letters"),
+        ("einsum('ié', x)", "letters"),
+        ("einsum('ij,i', x, v)", "broadcast"),
+        ("einsum('abc,def,ghi,jkl,mno,pqr', t, t, t, t, t, t)", "16"),
+        ("cov(t)", "more than two axes"),
+    ],
+)
+def test_bad_subscripts_and_variables_are_refused(client, expr, cause):
+    with pytest.raises(RpcError, match=cause):
+        client.eval(expr, INPUTS)
 
 
 def test_a_node_list_joins_its_args(client):

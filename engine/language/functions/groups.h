@@ -29,6 +29,7 @@
     ROW(searching)                \
     ROW(scans)                    \
     ROW(products)                 \
+    ROW(einsum)                   \
     ROW(views)                    \
     ROW(windows)                  \
     ROW(indexing)                 \

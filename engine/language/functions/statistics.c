@@ -159,6 +159,41 @@ static struct value build_average(struct call *call)
         &r, value_guard(t, result, value_truth(t, total), "the weights add up to zero"));
 }
 
+/* A matrix with a row for each variable. */
+static struct value read_variables(struct call *call, struct value given)
+{
+    struct translation *t = call->t;
+    const struct value x = value_convert(t, value_to_tensor(t, given), FW_FLOAT64);
+    const bool has_rows = read_flag(t, call_get(call, "rowvar"), "rowvar");
+    if (failed(t))
+        return FAILURE;
+    if (value_shape(x)->rank > 2)
+        return refuse(t, "shape %s has more than two axes", shape_print(value_shape(x)).text);
+    call_set(call, "given", x);
+    return call_formula(call, has_rows ? "atleast_2d(given)" : "atleast_2d(given.T)");
+}
+
+/* The formula gets the deviations as `x`, and the sums of their `products`. */
+static struct value build_covariance(struct call *call)
+{
+    call_set(call, "x", read_variables(call, call->args[0]));
+    if (value_is_given(call_get(call, "y"))) {
+        call_set(call, "y", read_variables(call, call_get(call, "y")));
+        call_set(call, "x", call_formula(call, "concat([x, y])"));
+    }
+    call_set(call, "x", call_formula(call, "x - mean(x, 1, keepdims=True)"));
+    call_set(call, "products", call_formula(call, "x @ x.T"));
+    return call_formula(call, call->function->formula);
+}
+
+static struct value build_cov(struct call *call)
+{
+    if (!value_is_given(call_get(call, "correction")))
+        call_set(call, "correction",
+                 value_of_integer(!read_flag(call->t, call_get(call, "bias"), "bias")));
+    return build_covariance(call);
+}
+
 #define OF_MEANS "x, axis=None, dtype=None, *, keepdims=False, where=True"
 #define OF_SPREADS "x, axis=None, dtype=None, *, correction=0, keepdims=False, where=True"
 
@@ -176,6 +211,18 @@ static const struct function functions[] = {
      "The weighted mean. Weights that add up to zero are an error.",
      RULE_TENSOR,
      .build = build_average},
+    {{"cov"},
+     "x, y=None, rowvar=True, bias=False, correction=None",
+     "The covariances of the rows of x and y, or without rowvar of their columns, in float64.",
+     RULE_TENSOR,
+     build_cov,
+     .formula = "squeeze(products / maximum(x.shape[1] - correction, 0))"},
+    {{"corrcoef"},
+     "x, y=None, rowvar=True",
+     "Pearson's correlations, likewise.",
+     RULE_TENSOR,
+     build_covariance,
+     .formula = "s = sqrt(sum(x * x, 1)); squeeze(clip(products / s[:, None] / s, -1, 1))"},
     {{"nanmean"},
      OF_MEANS,
      "mean, passing over NaNs.",
