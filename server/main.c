@@ -45,10 +45,13 @@ static int add_account(const struct settings *settings)
     if (account_file_add(settings->accounts_path, settings->new_account, settings->new_quotas,
                          &token, &error) != FW_OK)
         return fail(&error);
-    if (puts(token.text) >= 0 && fflush(stdout) == 0)
-        return EXIT_SUCCESS;
-    log_line("cannot print the token; remove the account's line and add it again");
-    return EXIT_FAILURE;
+    if (puts(token.text) < 0 || fflush(stdout) != 0) {
+        log_line("cannot print the token; remove the account's line and add it again");
+        return EXIT_FAILURE;
+    }
+    if (isatty(STDERR_FILENO))
+        log_line("added the account; a daemon that is running learns of it at SIGHUP");
+    return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)

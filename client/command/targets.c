@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "client/command/files/npy.h"
 #include "client/command/operand.h"
@@ -37,11 +38,26 @@ static fw_status parse_target(const char *word, struct span *name, struct target
     return bracket ? parse_start(word, bracket + 1, target, error) : FW_OK;
 }
 
+static bool promises_another_format(const char *name)
+{
+    static const char *const endings[] = {".csv", ".json", ".npz", ".tsv", ".txt"};
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < COUNT_OF(endings); i++) {
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 fw_status targets_check(const struct words *words, bool json, fw_error *error)
 {
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i];
         TRY(parse_target(word, &(struct span){0}, &(struct target){0}, error));
+        if (*word != '@' && promises_another_format(word))
+            return error_set(error, FW_INVALID_ARGUMENT,
+                             "%s would be a .npy file; for text, use --json and no target",
+                             quote(span_of(word)).text);
         if (json && strcmp(word, "-") == 0)
             return error_set(error, FW_INVALID_ARGUMENT,
                              "--json and -o - cannot share standard output");

@@ -31,6 +31,16 @@ static fw_status socket_failure(const struct transport *transport, const char *a
                      quote(span_of(transport->address.text)).text, cause);
 }
 
+static fw_status hung_up(const struct transport *transport, fw_error *error)
+{
+    const struct address *address = &transport->address;
+    const bool may_want_tls =
+        transport->received_bytes == 0 && !address_is_unix(address) && !address->is_tls;
+    return error_set(error, FW_UNAVAILABLE, "the daemon at %s closed the connection%s",
+                     quote(span_of(address->text)).text,
+                     may_want_tls ? "; if that port takes TLS, write tls://" : "");
+}
+
 static fw_status choose_address(const char *text, struct address *address, fw_error *error)
 {
     if (text)
@@ -124,8 +134,7 @@ fw_status transport_receive(struct transport *transport, struct iovec *pieces, s
     *received = (size_t)MAX(size, 0);
     transport->received_bytes += *received;
     if (size == 0 || (size < 0 && errno == ECONNRESET))
-        return error_set(error, FW_UNAVAILABLE, "the daemon at %s closed the connection",
-                         quote(span_of(transport->address.text)).text);
+        return hung_up(transport, error);
     return size > 0 || errno == EAGAIN ? FW_OK : socket_failure(transport, "receive from", error);
 }
 

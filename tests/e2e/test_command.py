@@ -274,6 +274,8 @@ def test_an_error_points_at_its_place():
         (["eval", "-f", "a.py", "x + 1"], "not 'x + 1'"),
         (["put", "/x", "3"], "not '3'"),
         (["get", "/x", "-o", "@/y"], "a file"),
+        (["eval", "1", "-o", "means.CSV"], "would be a .npy file"),
+        (["get", "/x", "x.json"], "would be a .npy file"),
         (["list", "extra"], "'extra'"),
         (["load", "x", "--clients", "1.5"], "'1.5'"),
         (["load", "x", "--duration", "nan"], "'nan'"),

@@ -147,3 +147,14 @@ def test_stopping_answers_what_was_sent_and_waits_for_no_idle_peer():
         daemon.terminate()
         assert [client.receive(each)["outputs"][0] for each in sent] == list(range(1, 51))
         daemon.wait()
+
+
+def test_a_plain_client_is_told_that_the_port_may_take_tls(served):
+    plain = served.tls_address.replace("tls:", "tcp:")
+    assert "write tls://" in run(served, "list", FUSEWIRE_ADDRESS=plain)
+
+
+def test_a_refused_upload_ends_early():
+    with Daemon("cpu", "--max-device-memory=16M", with_tls=True) as small, connect(small) as other:
+        assert "device memory" in run(small, "put", "/x", "int8[200000000]")
+        assert other.stats()["bytes_received"] < 100 * MIB

@@ -202,6 +202,11 @@ def test_a_wrong_target_is_refused(gpu, into):
         gpu.eval("x", x=X, into=into)
 
 
+def test_numpy_does_not_take_a_handle_for_an_array(gpu):
+    with pytest.raises(TypeError, match="get"):
+        np.asarray(gpu.put(X))
+
+
 def test_a_tensor_without_a_name_goes_with_its_handle(gpu):
     before = len(gpu.list())
     handles = [gpu.put(i) for i in range(1500)]

@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class Resident:
     def __repr__(self) -> str:
         known = "" if self.shape is None else f", {self.dtype}{list(self.shape)}"
         return f"Resident({self.name!r}{known})"
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(f"{self!r} is on the device; fetch it with the client's get()")
 
 
 class Temporary(Resident):
