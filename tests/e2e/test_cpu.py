@@ -146,6 +146,24 @@ def test_zeros_and_infinities_from_library_functions_have_their_signs(any_loops,
         assert_same_bits(actual[is_exact], expected[is_exact])
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32"])
+def test_integers_divide_exactly(any_loops, dtype):
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    anywhere = random.integers(limits.min, limits.max, 200, dtype) >> random.integers(0, 32, 200)
+    edges = [limits.min + np.arange(3), limits.max - np.arange(3), np.arange(-128, 128)]
+    values = np.concatenate([anywhere, *edges]).astype(dtype)
+    check(any_loops, "x // y, x % y", x=values[:, None], y=values)
+
+
+def test_the_first_of_many_equal_extremes_is_found(any_loops):
+    x = sample("uint8", 37, 90_001) % 4
+    x[:, :5000] = 1
+    expr = (
+        "argmax(x), argmin(x), argmax(x.T), argmax(x[::-1, ::-1], 1), argmax(x > 3), argmin(x, 1)"
+    )
+    verify(with_threads(any_loops, expr, {"x": x}), expr, {"x": x})
+
+
 def test_a_result_does_not_depend_on_its_place_in_a_vector(any_loops):
     x = sample("float32", 50)
     expr = "exp(x), sin(x), erf(x)"

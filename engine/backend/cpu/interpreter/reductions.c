@@ -70,11 +70,13 @@ static void find_extremes(struct machine *machine, const struct reduction *r, co
     for (int64_t row = 0; row < (int64_t)rows->rows; row++) {
         const char *extreme = extremes + row * r->term_bytes;
         char *best = r->totals + row * r->term_bytes;
-        if (!r->folds->rivals(r->value->op, extreme, best))
+        const int64_t first = places.first + row * places.pitch + rows->first * places.step;
+        const bool may_come_first = first < r->positions[row];
+        if (!r->folds->rivals(r->value->op, extreme, best, may_come_first))
             continue;
         const char *start = terms + (rows->first + row * rows->pitch) * r->term_bytes;
-        const int64_t lane = rows->first + (int64_t)r->folds->find(extreme, start, rows->width);
-        const int64_t position = places.first + row * places.pitch + lane * places.step;
+        const int64_t position =
+            first + (int64_t)r->folds->find(extreme, start, rows->width) * places.step;
         r->folds->choose(r->value->op, best, r->positions + row, extreme, &position, 1);
     }
 }

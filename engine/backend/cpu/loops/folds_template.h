@@ -131,9 +131,9 @@ static size_t TYPED(find, T)(const void *extreme, const void *terms, size_t coun
     return (size_t)first;
 }
 
-static bool TYPED(rivals, T)(enum op fold, const void *extreme, const void *best)
+static bool TYPED(rivals, T)(enum op fold, const void *extreme, const void *best, bool wins_ties)
 {
-    return OP(outranks)(fold == OP_MAXIMUM, *(const T *)extreme, *(const T *)best, true);
+    return OP(outranks)(fold == OP_MAXIMUM, *(const T *)extreme, *(const T *)best, wins_ties);
 }
 
 SPECIALIZED void TYPED(choose_each, T)(bool largest, T *restrict best,

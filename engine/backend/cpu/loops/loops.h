@@ -75,8 +75,8 @@ struct fold_loops {
     /* Where a row's minimum or maximum first occurs in it. */
     size_t (*find)(const void *extreme, const void *terms, size_t count);
 
-    /* Whether an extreme is no worse than the best so far. */
-    bool (*rivals)(enum op fold, const void *extreme, const void *best);
+    /* Whether an extreme beats the best so far. */
+    bool (*rivals)(enum op fold, const void *extreme, const void *best, bool wins_ties);
 
     /* As in element_functions, and faster. */
     void (*choose)(enum op fold, void *best, int64_t *best_positions, const void *values,

@@ -1,10 +1,10 @@
-/* The math library's functions on whole vectors, from glibc's libmvec.
+/* Functions on whole vectors, most of them from glibc's libmvec.
  *
- * The compiler could call them by itself, but it would leave the end of a loop to the scalar ones,
+ * The compiler could call those by itself, but it would leave the end of a loop to the scalar ones,
  * and a result's last bit would then depend on its place in the tensor. */
 #include <float.h>
-#include <math.h>
 #include <string.h>
+#include <tgmath.h>
 
 #include "engine/backend/cpu/loops/loops.h"
 
@@ -94,6 +94,35 @@ static void ldexp_double(void *out, const void *a, const void *b, size_t count)
             scalars->apply(OP_LDEXP, &results[i], &results[i], &exponents[i], 1);
 }
 
+/* No vector instruction divides integers, but in a float with spare digits a quotient never rounds
+ * to the next integer. Columns: dtype, type, its largest value, and that float. */
+#define DIVISION_TABLE(ROW)                     \
+    ROW(FW_INT8, int8_t, INT8_MAX, float)       \
+    ROW(FW_INT16, int16_t, INT16_MAX, float)    \
+    ROW(FW_INT32, int32_t, INT32_MAX, double)   \
+    ROW(FW_UINT8, uint8_t, UINT8_MAX, float)    \
+    ROW(FW_UINT16, uint16_t, UINT16_MAX, float) \
+    ROW(FW_UINT32, uint32_t, UINT32_MAX, double)
+
+/* Only the least value over -1 is too large, and it wraps to itself. */
+#define DEFINE_DIVISION(name, T, largest, F, result)                              \
+    static void name##_##T(void *out, const void *a, const void *b, size_t count) \
+    {                                                                             \
+        for (size_t i = 0; i < count; i++) {                                      \
+            const T x = ((const T *)a)[i];                                        \
+            const T y = ((const T *)b)[i];                                        \
+            const F exact = floor((F)x / (F)(y + (y == 0)));                      \
+            const T quotient = (T)(exact > largest ? -exact : exact);             \
+            ((T *)out)[i] = (T)((uint32_t)(result) & -(uint32_t)(y != 0));        \
+        }                                                                         \
+    }
+
+#define ROW(dtype, T, largest, F)                          \
+    DEFINE_DIVISION(floor_divide, T, largest, F, quotient) \
+    DEFINE_DIVISION(remainder, T, largest, F, (uint32_t)x - (uint32_t)quotient * (uint32_t)y)
+DIVISION_TABLE(ROW)
+#undef ROW
+
 #define ROW(id, name, operands, for_float64) \
     DEFINE_LOOP(float, name, operands) DEFINE_LOOP(double, name, operands)
 MATH_TABLE(ROW)
@@ -104,7 +133,12 @@ math_loop *EXPORTED(math_of)(enum op op, fw_dtype dtype)
     static math_loop *const loops[OP_COUNT][DTYPE_COUNT] = {
 #define ROW(id, name, operands, for_float64) \
     [OP_##id] = {[FW_FLOAT32] = name##_float, [FW_FLOAT64] = for_float64 ? name##_double : NULL},
-        [OP_LDEXP] = {[FW_FLOAT64] = ldexp_double}, MATH_TABLE(ROW)
+        [OP_LDEXP] = {[FW_FLOAT64] = ldexp_double},
+        MATH_TABLE(ROW)
+#undef ROW
+#define ROW(dtype, T, largest, F) \
+    [OP_FLOOR_DIVIDE][dtype] = floor_divide_##T, [OP_REMAINDER][dtype] = remainder_##T,
+            DIVISION_TABLE(ROW)
 #undef ROW
     };
     return loops[op][dtype];
