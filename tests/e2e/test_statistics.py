@@ -135,3 +135,19 @@ def test_what_numpy_refuses_is_refused(client):
     exprs = ["dot(x, x)", "vecdot(x, x[:, :1])", "average(x, weights=x[0])", "max(x, where=x > 0)"]
     exprs += ["np.bitwise_or.reduce(x)", "sum(x, where=x.T > 0)", "nanmax(x[:0])", "x"]
     check_each(client, exprs, x=sample("float32", 3, 4))
+
+
+@pytest.mark.parametrize(
+    ("subscripts", "shapes"),
+    [
+        ("nd,d->n", [(1001, 77), (77,)]),
+        ("bik,bjk->bji", [(3, 65, 40), (3, 130, 40)]),
+        ("ij,jk,lk->l", [(70, 33), (33, 90), (50, 90)]),
+    ],
+)
+def test_einsum_of_small_whole_numbers_is_exact(client, subscripts, shapes):
+    random = np.random.default_rng(0)
+    operands = [random.integers(-3, 4, shape).astype(np.float32) for shape in shapes]
+    inputs = dict(zip("xyz", operands, strict=False))
+    (actual,) = client.eval(f"einsum({subscripts!r}, {', '.join(inputs)})", inputs)
+    np.testing.assert_array_equal(actual, np.einsum(subscripts, *operands), strict=True)
