@@ -24,19 +24,9 @@ SPECIALIZED VECTOR TYPED(exchange)(VECTOR keys, T distance)
 
 SPECIALIZED void TYPED(order)(VECTOR *low, VECTOR *high)
 {
-    T least[LANES];
-    T most[LANES];
-    memcpy(least, low, sizeof least);
-    memcpy(most, high, sizeof most);
-    AS_VECTORS
-    for (size_t i = 0; i < LANES; i++) {
-        const T a = least[i];
-        const T b = most[i];
-        least[i] = MIN(a, b);
-        most[i] = MAX(a, b);
-    }
-    memcpy(low, least, sizeof least);
-    memcpy(high, most, sizeof most);
+    const VECTOR swapped_bits = (*low ^ *high) & (VECTOR)(*low > *high);
+    *low ^= swapped_bits;
+    *high ^= swapped_bits;
 }
 
 /* Orders each lane i with lane i ^ distance. */
