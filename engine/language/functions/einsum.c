@@ -100,7 +100,8 @@ static void read_equation(struct translation *t, struct span text, struct equati
     const bool has_arrow = cut(&text, "->", &inputs);
     read_inputs(t, inputs, e);
     e->all = read_term(t, has_arrow ? text : span_of("..."), e->ellipsis_rank);
-    for (char label = 'A'; label <= 'z'; label++) {
+    for (int code = 'A'; code <= 'z'; code++) {
+        const char label = (char)code;
         if (!has_arrow && count_uses(e, 0, label) == 1)
             add_label(t, &e->all, label);
         if (place_of(&e->all, label) >= 0 && count_uses(e, 0, label) == 0)

@@ -45,8 +45,8 @@ void reduction_begin(struct machine *machine, int id)
     const size_t count = machine_count(machine, r.value->axes) * count_stacked(machine, r.value);
     r.folds->start(r.value->op, r.totals);
     machine_fill(machine, r.totals, r.term_bytes, count);
-    memset(r.positions ? (void *)r.positions : r.excesses, 0,
-           count * machine->slots[id].element_bytes);
+    const struct slot *slot = &machine->slots[id];
+    memset(r.positions ? slot->own : slot->companion, 0, count * slot->element_bytes);
 }
 
 /* Folds a term into each total. Only an arg reduction reads `positions`. */

@@ -33,7 +33,7 @@ SPECIALIZED T TYPED(fold_row, T)(T (*join)(T, T), T start, const T *terms, size_
     const int rest = (int)(count - whole);
     AS_VECTORS
     for (int i = 0; i < STRANDS; i++)
-        strands[i] = i < rest ? terms[whole + i] : start;
+        strands[i] = (T)(i < rest ? terms[whole + i] : start);
     for (size_t at = 0; at < whole; at += STRANDS) {
         AS_VECTORS
         EACH(i, STRANDS)
@@ -149,7 +149,7 @@ SPECIALIZED void TYPED(choose_each, T)(bool largest, T *restrict best,
         const int wins = OP(outranks)(largest, value, other, false);
         const int loses = OP(outranks)(largest, other, value, false);
         const bool is_chosen = wins + (position < other_position) > loses;
-        best[i] = is_chosen ? value : other;
+        best[i] = (T)(is_chosen ? value : other);
         best_positions[i] = is_chosen ? position : other_position;
     }
 }
