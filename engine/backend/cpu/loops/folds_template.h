@@ -125,7 +125,7 @@ static size_t TYPED(find, T)(const void *extreme, const void *terms, size_t coun
     int first = last;
     for (int i = 0; i < (int)count; i++) {
         const T term = ((const T *)terms)[i];
-        const int found = (term == wanted) | OP(not_equal)(term, term) ? i : last;
+        const int found = ((term == wanted) | OP(not_equal)(term, term)) ? i : last;
         first = MIN(first, found);
     }
     return (size_t)first;
