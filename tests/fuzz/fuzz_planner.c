@@ -13,14 +13,14 @@
 
 /* Columns: processors, block threads, processor threads, held bytes, cluster, cache, shared. */
 static const struct device_limits devices[] = {
-    {132, 1024, 2048, 128, 8, 50 * MIB, 227 * KIB},  /* H100 */
-    {2, 128, 256, 64, 4, 64 * KIB, 32 * KIB},        /* The shim */
-    {40, 1024, 1024, 128, 1, 4 * MIB, 64 * KIB},     /* T4 */
-    {82, 1024, 1536, 128, 1, 6 * MIB, 99 * KIB},     /* RTX 3090 */
-    {170, 1024, 1536, 128, 8, 96 * MIB, 99 * KIB},   /* RTX 5090 */
-    {14, 1024, 2048, 128, 1, 5 * MIB, 163 * KIB},    /* A seventh of an A100 */
-    {148, 1024, 2048, 128, 8, 126 * MIB, 227 * KIB}, /* B200 */
-    {1, 128, 128, 64, 1, 16 * KIB, 32 * KIB},        /* Half the shim, without clusters */
+    {132, 1024, 2048, 128, 8, 50 * MIB, 227 * KIB, 50e9},  /* H100 */
+    {2, 128, 256, 64, 4, 64 * KIB, 32 * KIB, 1e5},         /* The shim */
+    {40, 1024, 1024, 128, 1, 4 * MIB, 64 * KIB, 8e9},      /* T4 */
+    {82, 1024, 1536, 128, 1, 6 * MIB, 99 * KIB, 30e9},     /* RTX 3090 */
+    {170, 1024, 1536, 128, 8, 96 * MIB, 99 * KIB, 60e9},   /* RTX 5090 */
+    {14, 1024, 2048, 128, 1, 5 * MIB, 163 * KIB, 3e9},     /* A seventh of an A100 */
+    {148, 1024, 2048, 128, 8, 126 * MIB, 227 * KIB, 60e9}, /* B200 */
+    {1, 128, 128, 64, 1, 16 * KIB, 32 * KIB, 1e3},         /* Half the shim, without clusters */
 };
 
 static bool read_number(const char *text, struct literal *number)
