@@ -22,7 +22,8 @@ $(BUILD)/planner/fuzzer $(BUILD)/message/fuzzer: $(call objects_of,tests/fuzz/pl
     $(call archives,engine)
 $(BUILD)/npy/fuzzer: $(call archives,command library)
 $(BUILD)/%/fuzzer: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(call archives,protocol common) $(SETTINGS)/LINK
-	$(call step,LINK) $(LINK) -fsanitize=fuzzer $(INPUTS) $(COMMAND_LIBS) $(SYSTEM_LIBS) -o $@
+	$(call step,LINK) $(LINK) -fsanitize=fuzzer $(INPUTS) $(COMMAND_LIBS) $(call static,$(LIBUV)) \
+	    $(SYSTEM_LIBS) -o $@
 
 fuzz-seeds:
 	@$(PYTHON_TOOL) tests.fuzz.seeds $(BUILD)

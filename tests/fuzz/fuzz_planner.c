@@ -11,7 +11,8 @@
 
 #define MAX_INPUTS 16
 
-/* Columns: processors, block threads, processor threads, held bytes, cluster, cache, shared. */
+/* Columns: processors, block threads, processor threads, held bytes, cluster, cache, shared, and
+ * the cost of a portion. */
 static const struct device_limits devices[] = {
     {132, 1024, 2048, 128, 8, 50 * MIB, 227 * KIB, 50e9},  /* H100 */
     {2, 128, 256, 64, 4, 64 * KIB, 32 * KIB, 1e5},         /* The shim */
