@@ -431,9 +431,12 @@ static void cancelling_ends_a_run_at_any_stage(void **state)
         run_start(&run, plan, 0);
         if (polls > 0)
             lane_poll(rig.lane);
+        /* A poll stages one slice, which is two copies if it spans a piece's boundary. */
+        const void *x = run.inputs[0].host;
+        const int copies = polls * (backend_piece_bytes(x, 512 * KIB) < 512 * KIB ? 2 : 1);
         task_cancel(run.task);
         assert_int_equal(run_end(&rig, &run), FW_CANCELLED);
-        assert_int_equal(fake_gpu.copies, polls);
+        assert_int_equal(fake_gpu.copies, copies);
     }
 
     run_prepare(&run, LARGE, 0);
