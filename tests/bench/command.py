@@ -1,8 +1,10 @@
 """What the commands of the benchmarks have in common."""
 
 import argparse
+import shutil
 from pathlib import Path
 
+from tests.support.accounts import WAYS
 from tests.support.daemon import BACKENDS, Daemon
 
 H100_READ_GB_S = 3144
@@ -34,6 +36,13 @@ def daemon_of(
         _, device = BACKENDS[options.backend]
         BACKENDS[options.backend] = (str(options.daemon.resolve()), device)
     return Daemon(options.backend, with_tcp=with_tcp, with_tls=with_tls)
+
+
+def daemon_with_ways(options: argparse.Namespace) -> tuple[Daemon, list[str]]:
+    """It listens by every way that this machine allows."""
+    has_tls = shutil.which("openssl") is not None  # It makes the certificate.
+    ways = [way for way in WAYS if has_tls or way != "tls"]
+    return daemon_of(options, with_tcp=True, with_tls=has_tls), ways
 
 
 def publish(directory: Path | None, texts_by_name: dict[str, str]) -> None:

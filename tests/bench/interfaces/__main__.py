@@ -1,12 +1,11 @@
 """Times what surrounds the kernels: clients and transports, the command's files, and planning."""
 
 import argparse
-import shutil
 import time
 
-from tests.bench.command import add_daemon_options, daemon_of, publish
+from tests.bench.command import add_daemon_options, daemon_with_ways, publish
 from tests.bench.interfaces import clients, files, growth
-from tests.support.accounts import WAYS, entrance_of
+from tests.support.accounts import entrance_of
 
 PARTS = ("clients", "files", "growth")
 TRANSFER_BYTES = 70_000_000
@@ -25,16 +24,15 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    has_tls = shutil.which("openssl") is not None  # It makes the certificate.
-    daemon = daemon_of(options, with_tcp=True, with_tls=has_tls)
+    daemon, ways = daemon_with_ways(options)
     start_s = time.monotonic()
     with daemon, daemon.connect() as client:
         ready_ms = (time.monotonic() - start_s) * 1e3
-        ways = [entrance_of(daemon, daemon.token, way) for way in WAYS if has_tls or way != "tls"]
+        entrances = [entrance_of(daemon, daemon.token, way) for way in ways]
         transfer_bytes, file_bytes = (int(options.scale * n) for n in (TRANSFER_BYTES, FILE_BYTES))
         parts = {
-            "clients": lambda: clients.measure(ways, transfer_bytes, options.seconds),
-            "files": lambda: files.measure(ways, file_bytes, daemon.directory),
+            "clients": lambda: clients.measure(entrances, transfer_bytes, options.seconds),
+            "files": lambda: files.measure(entrances, file_bytes, daemon.directory),
             "growth": lambda: growth.measure(client, options.scale),
         }
         device = client.call("hello")["device"]["name"]

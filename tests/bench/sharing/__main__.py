@@ -6,17 +6,16 @@ grow. Times are reported, and not judged.
 
 import argparse
 import json
-import shutil
 import sys
 from dataclasses import asdict
 
-from tests.bench.command import add_daemon_options, daemon_of, publish
+from tests.bench.command import add_daemon_options, daemon_of, daemon_with_ways, publish
 from tests.bench.sharing.fairness import latencies, shares
 from tests.bench.sharing.report import Report
 from tests.bench.sharing.soak import Crowd, Soak
 from tests.bench.sharing.stopping import stops
 from tests.bench.sharing.work import Menu
-from tests.support.accounts import WAYS, add_accounts, entrance_of
+from tests.support.accounts import add_accounts, entrance_of
 
 PARTS = ("fairness", "stopping", "soak")
 SOAK_ACCOUNTS = 4
@@ -49,10 +48,8 @@ def run_timed_parts(options: argparse.Namespace, report: Report) -> None:
 
 
 def run_soak(options: argparse.Namespace, report: Report) -> None:
-    has_tls = shutil.which("openssl") is not None  # It makes the certificate.
-    daemon = daemon_of(options, with_tcp=True, with_tls=has_tls)
+    daemon, ways = daemon_with_ways(options)
     tokens = add_accounts(daemon, SOAK_ACCOUNTS)
-    ways = [way for way in WAYS if has_tls or way != "tls"]
     report.soak = Soak(options.clients, options.duration, options.pause, ways)
     try:
         with daemon:
